@@ -1,6 +1,12 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_package(GTest REQUIRED)
 
+# Without the CUDA Toolkit nothing compiles for a GPU, and the tests that need it are skipped.
+find_path(CUDA_HEADER_DIR cuda.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(CUDA_HEADER_DIR)
+  add_subdirectory(cuda_sim)
+endif()
+
 add_test(NAME lit
   COMMAND ${Python3_EXECUTABLE} -c "from lit.main import main; main()"
           -sv ${CMAKE_CURRENT_SOURCE_DIR}

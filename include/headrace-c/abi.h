@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-#define HEADRACE_ABI_VERSION 1
+#define HEADRACE_ABI_VERSION 2
 
 /* Blocks from `allocate`, and a caller's workspace, start at a multiple of this. */
 #define HEADRACE_ALIGNMENT 64
@@ -25,6 +25,8 @@ typedef enum headrace_status {
   HEADRACE_INVALID_ARGUMENT = 6,
   HEADRACE_NO_SESSION = 7,
   HEADRACE_UNINITIALIZED = 8,
+  HEADRACE_NO_DEVICE = 9,
+  HEADRACE_DEVICE_ERROR = 10,
   HEADRACE_FIRST_FAULT = 32
 } headrace_status;
 
@@ -34,6 +36,9 @@ typedef struct headrace_context headrace_context;
 #endif
 
 typedef struct headrace_model headrace_model;
+/* See device.h. */
+typedef struct headrace_device headrace_device;
+typedef struct headrace_program headrace_program;
 
 /* A variable's storage. `data` is always allocated, and aligned like a block. */
 typedef struct headrace_variable {
@@ -97,6 +102,9 @@ struct headrace_context {
    * fault. */
   int (*call_host)(const headrace_context *context, const char *target, int64_t input_count,
                    const headrace_tensor *inputs, int64_t output_count, headrace_tensor *outputs);
+
+  /* Since version 2. The GPU, if the context is from headrace_context_create_cuda. */
+  const headrace_device *device;
 };
 
 /* A size that the entry point's `measure` gives, or that an allocated output comes with. */
@@ -149,6 +157,8 @@ struct headrace_model {
   const headrace_entry_info *const *entries;
   int64_t variable_count;
   const headrace_variable_info *const *variables;
+  /* Since version 2. The kernels of a model for a GPU, and otherwise null. */
+  const headrace_program *program;
 };
 
 #ifdef __cplusplus

@@ -19,6 +19,13 @@ extern "C" {
  * runs on its calling thread. */
 headrace_status headrace_context_create(int threads, headrace_context **out_context);
 
+/* The same, for models that were compiled with `--device cuda`, on GPU number `gpu`. It opens the CUDA
+ * driver, and returns HEADRACE_NO_DEVICE if that or the GPU is missing.
+ *
+ * Each input and output of such a model may be in the host's memory or in the GPU's. A run returns
+ * when its outputs are complete. */
+headrace_status headrace_context_create_cuda(int gpu, int threads, headrace_context **out_context);
+
 /* Stops the threads and frees the memory. No run may be using the context. Accepts null. */
 void headrace_context_destroy(headrace_context *context);
 
@@ -27,6 +34,21 @@ int headrace_context_threads(const headrace_context *context);
 /* Sets the number that the next run's random ops start from. It is zero in a new context, so a
  * program draws the same numbers each time unless it sets another. */
 void headrace_context_set_seed(headrace_context *context, uint64_t seed);
+
+/* Zero if there is no driver, and then headrace_last_error says why. */
+int headrace_cuda_device_count(void);
+
+/* The functions on a context's GPU. Without one they give null, zero or HEADRACE_NO_DEVICE. */
+const char *headrace_device_name(const headrace_context *context);
+/* Such as 90, for sm_90. */
+int headrace_device_capability(const headrace_context *context);
+/* The block lasts until it is released, or until the context and its sessions are destroyed. */
+headrace_status headrace_device_allocate(const headrace_context *context, size_t bytes, void **out_block);
+void headrace_device_release(const headrace_context *context, void *block);
+/* Either side may be on the host or on the GPU. It returns when the copy is done. */
+headrace_status headrace_device_copy(const headrace_context *context, void *to, const void *from, size_t bytes);
+/* Frees the kernels and weights that the model's first run put on the GPU. A later run loads them again. */
+void headrace_device_unload(const headrace_context *context, const headrace_model *model);
 
 /* Owns variables, and shares nothing with other sessions but threads and scratch memory.
  *

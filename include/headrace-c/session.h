@@ -26,7 +26,7 @@ inline void check(headrace_status status) {
 /// For a function of `model`.
 inline void check(const headrace_model &model, int status) {
   if (status != HEADRACE_OK)
-    throw Error(status, model.error(status));
+    throw Error(status, status == HEADRACE_DEVICE_ERROR ? headrace_last_error() : model.error(status));
 }
 
 /// A thread pool and an allocator.
@@ -39,10 +39,18 @@ public:
     handle.reset(created, headrace_context_destroy);
   }
 
+  static Context forCuda(int gpu = 0, int threads = 1) {
+    headrace_context *created = nullptr;
+    check(headrace_context_create_cuda(gpu, threads, &created));
+    return Context(*created);
+  }
+
   const headrace_context *get() const { return handle.get(); }
 
 private:
   friend class Session;
+  explicit Context(headrace_context &created) : handle(&created, headrace_context_destroy) {}
+
   std::shared_ptr<headrace_context> handle;
 };
 

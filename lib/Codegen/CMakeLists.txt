@@ -1,13 +1,8 @@
 headrace_library(HeadraceCodegen
   SOURCES
     CPU/Approximations.cpp
-    CPU/ElementEmitter.cpp
-    CPU/ElementMemory.cpp
     CPU/EmitKernels.cpp
     CPU/ExpandMath.cpp
-    CPU/HostProgram.cpp
-    CPU/HostToLLVM.cpp
-    CPU/Kernel.cpp
     CPU/PackWeights.cpp
     CPU/RegisterTile.cpp
     CPU/Routines.cpp
@@ -17,11 +12,33 @@ headrace_library(HeadraceCodegen
     CPU/TileEmitter.cpp
     CPU/VectorMath.cpp
     CPU/Winograd.cpp
+    Common/Chains.cpp
     Common/Destinations.cpp
+    Common/ElementEmitter.cpp
+    Common/ElementMemory.cpp
     Common/FormKernels.cpp
     Common/Fusion.cpp
+    Common/HostProgram.cpp
+    Common/HostToLLVM.cpp
+    Common/Kernel.cpp
+    Common/KernelBuilder.cpp
     Common/MergeKernels.cpp
+    Common/Number.cpp
     Common/OutlineRoutines.cpp
+    Common/Outliner.cpp
     Common/PlanMemory.cpp
+    Common/Stages.cpp
     Common/WorkspaceLayout.cpp
+    GPU/BlockBuilder.cpp
+    GPU/EmitKernels.cpp
+    GPU/Fragments.cpp
+    GPU/Maps.cpp
+    GPU/NarrowOperands.cpp
+    GPU/Reductions.cpp
+    GPU/Routines.cpp
+    GPU/Rows.cpp
+    GPU/Tiles.cpp
+    GPU/ToNVVM.cpp
+    GPU/TopK.cpp
   LINK HeadraceEvaluator HeadraceHost)
+target_include_directories(HeadraceCodegen PRIVATE .)

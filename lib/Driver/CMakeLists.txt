@@ -3,6 +3,7 @@ headrace_library(HeadraceDriver
     Binaries.cpp
     Commands.cpp
     Compiler.cpp
+    DeviceCode.cpp
     Dispatch.cpp
     EntryPoints.cpp
     Exports.cpp

@@ -39,7 +39,7 @@ public:
     context.printOpOnDiagnostic(false);
     context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
       auto position = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
-      llvm::WithColor::error() << this->command.model;
+      (diagnostic.getSeverity() == DiagnosticSeverity::Remark ? llvm::WithColor::remark() : llvm::WithColor::error()) << this->command.model;
       if (position && position.getLine() > 0)
         llvm::errs() << ':' << position.getLine() << ':' << position.getColumn();
       llvm::errs() << ": " << diagnostic << '\n';
@@ -66,8 +66,15 @@ public:
   LogicalResult fail(const Twine &reason) { return check(makeError(reason)); }
 
   LogicalResult checkChoices() {
-    if (command.device != "cpu")
-      return fail("device '" + command.device + "' is not supported; only 'cpu' is");
+    StringRef device = command.device.empty() ? "cpu" : StringRef(command.device);
+    return check(parseDevice(device, command.precision, command.chips).moveInto(gpu));
+  }
+
+  LogicalResult startRuntime(int threads, bool needsGpu) {
+    headrace_context *created = nullptr;
+    if ((needsGpu ? headrace_context_create_cuda(0, threads, &created) : headrace_context_create(threads, &created)) != HEADRACE_OK)
+      return fail(headrace_last_error());
+    runtime.reset(created, headrace_context_destroy);
     return success();
   }
 
@@ -85,6 +92,8 @@ public:
   }
 
   MLIRContext context;
+  std::optional<GpuOptions> gpu;
+  std::shared_ptr<headrace_context> runtime;
 
 private:
   [[noreturn]] static void exitOutOfMemory(void *model, const char *, bool) {
@@ -122,6 +131,7 @@ static LogicalResult compileModel(const CompileCommand &command, Tool &tool) {
   }
 
   CompileOptions options = command.options;
+  options.gpu = tool.gpu;
   StringRef path = command.outputPath;
   bool isBinary = options.stopAt == Stage::Object;
   if (isBinary && !llvm::is_contained({".o", ".a", ".so"}, llvm::sys::path::extension(path)))
@@ -153,11 +163,17 @@ static LogicalResult loadForRun(const RunCommand &command, Tool &tool,
                                 std::optional<LoadedModel> &model) {
   if (StringRef(command.model).ends_with(".so")) {
     if (!command.constants.empty() || !command.source.checkpoint.empty() ||
-        !command.source.tags.empty())
+        !command.source.tags.empty() || command.precision != "float32")
       return tool.fail(
-          "--const, --checkpoint and --tags cannot change a model that is already compiled");
-    return tool.check(LoadedModel::fromSharedLibrary(command.model).moveInto(model));
+          "--const, --precision, --checkpoint and --tags cannot change a model that is already compiled");
+    if (failed(tool.check(LoadedModel::fromSharedLibrary(command.model).moveInto(model))))
+      return failure();
+    if (!command.device.empty() && model->isForGpu() != tool.gpu.has_value())
+      return tool.fail("the library was not compiled for device '" + command.device + "'");
+    return tool.startRuntime(command.threads, model->isForGpu());
   }
+  if (failed(tool.startRuntime(command.threads, tool.gpu.has_value())))
+    return failure();
   dfg::Boundary boundary;
   boundary.feedPlaceholders = false;
   for (const auto &[name, value] : inputs)
@@ -167,6 +183,9 @@ static LogicalResult loadForRun(const RunCommand &command, Tool &tool,
     boundary.fetches.push_back(output.rsplit('=').first.str());
   CompileOptions options = command.options;
   options.isDefaultModel = true;
+  options.gpu = tool.gpu;
+  if (options.gpu && options.gpu->chips.empty())
+    options.gpu->chips = {"sm_" + std::to_string(headrace_device_capability(tool.runtime.get()))};
   FailureOr<Compiled> compiled = tool.compile(boundary, options);
   if (failed(compiled))
     return failure();
@@ -176,7 +195,7 @@ static LogicalResult loadForRun(const RunCommand &command, Tool &tool,
 }
 
 static Error runAndSave(const RunCommand &command, const LoadedModel &model,
-                        Invocation &invocation) {
+                        const headrace_context *base, Invocation &invocation) {
   SmallVector<std::pair<size_t, StringRef>> files;
   for (StringRef output : command.outputs) {
     auto [name, path] = output.rsplit('=');
@@ -189,12 +208,8 @@ static Error runAndSave(const RunCommand &command, const LoadedModel &model,
       files.emplace_back(*position, path);
   }
 
-  headrace_context *created = nullptr;
-  if (headrace_context_create(command.threads, &created) != HEADRACE_OK)
-    return makeError(headrace_last_error());
-  std::shared_ptr<headrace_context> context(created, headrace_context_destroy);
   headrace_session *opened = nullptr;
-  if (headrace_session_create(&model.getDescriptor(), created, &opened) != HEADRACE_OK)
+  if (headrace_session_create(&model.getDescriptor(), base, &opened) != HEADRACE_OK)
     return makeError(headrace_last_error());
   std::shared_ptr<headrace_session> session(opened, headrace_session_destroy);
   const headrace_context &running = *headrace_session_context(opened);
@@ -227,7 +242,7 @@ static LogicalResult runModel(const RunCommand &command, Tool &tool) {
           model->selectEntry(command.signatures.empty() ? "" : command.signatures.front()))))
     return failure();
   Expected<Invocation> invocation = Invocation::create(*model, inputs, &tool.context);
-  return tool.check(invocation ? runAndSave(command, *model, *invocation) : invocation.takeError());
+  return tool.check(invocation ? runAndSave(command, *model, tool.runtime.get(), *invocation) : invocation.takeError());
 }
 
 int execute(const CompileCommand &command) {

@@ -12,6 +12,7 @@
 #include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/TargetParser/Host.h"
 
 namespace headrace {
 
@@ -173,9 +174,14 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
                             const CompileOptions &options) {
   SmallVector<std::string> cpus = options.cpus;
   cpus.resize(std::max<size_t>(cpus.size(), 1));
+  if (options.gpu && !options.cpus.empty())
+    return emitError(module->getLoc(), "a model for a GPU runs on any processor of its target, so leave out --cpu");
+  if (!options.gpu && options.stopAt == Stage::PTX)
+    return emitError(module->getLoc(), "--emit ptx needs --device cuda");
+  std::string tripleName = options.gpu && options.triple.empty() ? llvm::sys::getProcessTriple() : options.triple;
   SmallVector<cpu::Target, 1> targets;
   for (const std::string &cpu : cpus) {
-    FailureOr<cpu::Target> target = cpu::Target::createFor(*module, options.triple, cpu);
+    FailureOr<cpu::Target> target = cpu::Target::createFor(*module, tripleName, cpu);
     if (failed(target))
       return failure();
     targets.push_back(*target);
@@ -191,11 +197,17 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
       failed(runPipeline(*module, options.ownsContext, buildOptimizePipeline)))
     return failure();
   Compiled compiled;
+  compiled.isForGpu = options.gpu.has_value();
   ObjectBuilder object(triple.isX86() ? llvm::cantFail(cpu::Target::create(triple.str(), ""))
                                       : targets.front());
   if (failed(describeEntries(*module, *prepared, compiled)) ||
       failed(describeVariables(*module, compiled, object)))
     return failure();
+  if (options.gpu)
+    module->walk([](dfg::CustomCallOp call) {
+      SmallVector<StringRef> nodes = dfg::getNodeNames(call.getLoc());
+      emitRemark(call.getLoc(), "node '") << (nodes.empty() ? call.getTarget() : nodes.front()) << "' is a callback, so it runs on the host";
+    });
   if (options.stopAt == Stage::DFG)
     return print(*module, std::move(compiled));
 
@@ -206,15 +218,27 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
     OwningOpRef<ModuleOp> variant = isLast ? module.release() : module->clone();
     CpuOptions cpuOptions{options.triple, cpus[i], options.winograd};
     if (failed(runPipeline(*variant, isLast && options.ownsContext,
-                           [&](auto &passes) { buildKernelPipeline(passes, cpuOptions); })))
+                           [&](auto &passes) { options.gpu ? buildGpuKernelPipeline(passes) : buildKernelPipeline(passes, cpuOptions); })))
       return failure();
     for (auto [signature, symbol] : llvm::zip(compiled.entries, symbols))
       completeSignature(signature, variant->lookupSymbol<func::FuncOp>(symbol));
     if (options.stopAt == Stage::Linalg)
       return print(*variant, std::move(compiled));
-    if (failed(runPipeline(*variant, false,
-                           [&](auto &passes) { buildLLVMPipeline(passes, cpuOptions); })) ||
-        failed(object.addVariant(*variant, symbols, target)))
+    if (failed(runPipeline(*variant, false, [&](auto &passes) {
+          options.gpu ? buildGpuLLVMPipeline(passes, options.gpu->allowsTf32) : buildLLVMPipeline(passes, cpuOptions);
+        })))
+      return failure();
+    if (options.gpu) {
+      Expected<DeviceCode> code = compileToPtx(*variant);
+      if (code && options.stopAt == Stage::PTX) {
+        compiled.contents = llvm::MemoryBuffer::getMemBufferCopy(code->ptx);
+        return compiled;
+      }
+      if (Error error = code ? addCubins(*code, *options.gpu) : code.takeError())
+        return emitError(variant->getLoc(), llvm::toString(std::move(error)));
+      object.addDeviceCode(std::move(*code));
+    }
+    if (failed(object.addVariant(*variant, symbols, target)))
       return failure();
     if (isLast && options.ownsContext) {
       (*variant)->removeAttr(dfg::kVariablesAttr);

@@ -1,5 +1,6 @@
 #include "headrace/Driver/LoadedModel.h"
 
+#include "headrace-c/runtime.h"
 #include "headrace/Codegen/CPU/Target.h"
 #include "headrace/Formats/Signatures.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -55,7 +56,9 @@ Error LoadedModel::selectEntry(StringRef name) {
 }
 
 Error LoadedModel::check(int status) const {
-  return status == HEADRACE_OK ? Error::success() : makeError(model->error(status));
+  if (status == HEADRACE_OK)
+    return Error::success();
+  return makeError(status == HEADRACE_DEVICE_ERROR ? headrace_last_error() : model->error(status));
 }
 
 } // namespace headrace

@@ -15,7 +15,7 @@ namespace headrace {
 static constexpr StringLiteral kSupport =
 #include "Support.ll.inc"
     ;
-static_assert(sizeof(headrace_context) >= 112 && offsetof(headrace_context, call_host) == 104,
+static_assert(offsetof(headrace_context, call_host) == 104 && offsetof(headrace_context, device) == 112,
               "Support.ll repeats the layout of the context");
 
 /// The kernels arrive vectorized and unrolled, so they only need their addresses tidied.
@@ -29,6 +29,14 @@ static void setProcessor(llvm::Function &function, const cpu::Target &target) {
   function.addFnAttr("target-cpu", target.machine->getTargetCPU());
   function.addFnAttr("target-features", target.machine->getTargetFeatureString());
   function.setUWTableKind(llvm::UWTableKind::Default);
+}
+
+/// A function that has the runtime call `body`, with the buffers on the device.
+static llvm::Function *wrapForDevice(llvm::Function &body, llvm::Function &run, size_t entry) {
+  auto *wrapper = llvm::Function::Create(body.getFunctionType(), llvm::GlobalValue::InternalLinkage, body.getName() + ".device", body.getParent());
+  llvm::IRBuilder<> ir(llvm::BasicBlock::Create(body.getContext(), "", wrapper));
+  ir.CreateRet(ir.CreateCall(&run, {wrapper->getArg(0), wrapper->getArg(1), wrapper->getArg(2), ir.getInt64(entry), &body}));
+  return wrapper;
 }
 
 ObjectBuilder::ObjectBuilder(cpu::Target target)
@@ -84,7 +92,7 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
   for (const std::string &name : defined)
     module.getFunction(name)->setLinkage(llvm::GlobalValue::InternalLinkage);
 
-  for (auto [entry, variants] : llvm::zip(entries, parts.variants)) {
+  for (auto [number, entry, variants] : llvm::enumerate(entries, parts.variants)) {
     Variant &variant =
         variants.emplace_back(Variant{target, module.getFunction(entry + ".invoke" + suffix),
                                       module.getFunction(entry + ".measure" + suffix)});
@@ -94,6 +102,8 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
       variant.invoke->addFnAttr(llvm::Attribute::OptimizeNone);
       variant.invoke->addFnAttr(llvm::Attribute::NoInline);
     }
+    if (parts.deviceCode)
+      variant.invoke = wrapForDevice(*variant.invoke, *module.getFunction("headrace.run_on_device" + suffix), number);
   }
   return success();
 }

@@ -1,6 +1,7 @@
 #ifndef HEADRACE_LIB_DRIVER_OBJECTBUILDER_H
 #define HEADRACE_LIB_DRIVER_OBJECTBUILDER_H
 
+#include "DeviceCode.h"
 #include "headrace/Codegen/CPU/Target.h"
 #include "headrace/Driver/Compiler.h"
 #include "llvm/IR/IRBuilder.h"
@@ -21,6 +22,7 @@ struct ObjectParts {
   /// For each variable, its bytes or a null pointer.
   SmallVector<llvm::Constant *> initialValues;
   SmallVector<std::string> faults;
+  std::optional<DeviceCode> deviceCode;
 };
 
 /// Gathers the variants of a model in one LLVM module, and compiles it.
@@ -31,6 +33,8 @@ public:
 
   /// `initial` is an entry of `dfg.variables`.
   void addVariable(Attribute initial);
+  /// Call it before addVariant.
+  void addDeviceCode(DeviceCode code) { parts.deviceCode = std::move(code); }
   /// `lowered` is in the LLVM dialect, and `entries` were its host programs.
   LogicalResult addVariant(ModuleOp lowered, ArrayRef<std::string> entries,
                            const cpu::Target &target);

@@ -15,16 +15,22 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace headrace {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<dfg::DfgDialect, host::HostDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                  func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+                  func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, NVVM::NVVMDialect,
                   scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
 }
 
 void buildOptimizePipeline(OpPassManager &pipeline) {
@@ -60,7 +66,29 @@ void buildLLVMPipeline(OpPassManager &pipeline, const CpuOptions &options) {
   pipeline.addPass(createHostToLLVM());
 }
 
+void buildGpuKernelPipeline(OpPassManager &pipeline) {
+  pipeline.addNestedPass<func::FuncOp>(createDFGToLinalg());
+  pipeline.addPass(createNarrowOperands());
+  pipeline.addPass(createOutlineRoutines());
+  pipeline.addPass(createFormKernels());
+  // Chains are equal only if they name the same stages.
+  pipeline.addPass(createMergeKernels());
+  pipeline.addPass(createChainGpuKernels());
+  pipeline.addPass(createMergeKernels());
+  pipeline.addPass(createPlanMemory());
+}
+
+void buildGpuLLVMPipeline(OpPassManager &pipeline, bool allowsTf32) {
+  pipeline.addPass(createEmitGpuKernels({allowsTf32}));
+  pipeline.addPass(createGpuToNVVM());
+  pipeline.addPass(createHostToLLVM());
+}
+
 namespace {
+
+struct GpuPipelineOptions : PassPipelineOptions<GpuPipelineOptions> {
+  Option<bool> tf32{*this, "tf32", llvm::cl::desc("Round float32 operands to TF32")};
+};
 
 struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
   Option<std::string> triple{*this, "triple", llvm::cl::desc("Target triple")};
@@ -86,6 +114,9 @@ void registerPasses() {
   addCpuPipeline("cpu-kernels", "Lowers core ops to kernels and plans their memory",
                  buildKernelPipeline);
   addCpuPipeline("cpu-to-llvm", "Lowers planned kernels to the LLVM dialect", buildLLVMPipeline);
+  PassPipelineRegistration<>("gpu-kernels", "Lowers core ops to kernels for a GPU and plans their memory", buildGpuKernelPipeline);
+  PassPipelineRegistration<GpuPipelineOptions>("gpu-kernels-to-llvm", "Lowers planned kernels to the NVVM dialect, and their host program to LLVM's",
+      [](OpPassManager &pipeline, const GpuPipelineOptions &options) { buildGpuLLVMPipeline(pipeline, options.tf32); });
 }
 
 } // namespace headrace

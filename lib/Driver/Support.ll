@@ -3,14 +3,14 @@
 
 ; size, abi_version, runtime, user_data, parallel_for (4), allocate (5), release (6), workspace (7),
 ; workspace_size (8), is_cancelled (9), next_random_run (10), trace (11), variables (12), session,
-; call_host (14)
-%context = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, i64, ptr, ptr, ptr, ptr, ptr, ptr }
+; call_host (14), device (15)
+%context = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, i64, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
 ; A block and its capacity. The function that holds the slot owns the block unless that is zero.
 %slot = type { ptr, i64 }
 
 @headrace.null_context = private unnamed_addr constant %context
-    { i32 112, i32 1, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, i64 0, ptr null,
-      ptr null, ptr null, ptr null, ptr null, ptr null }
+    { i32 120, i32 2, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, i64 0, ptr null,
+      ptr null, ptr null, ptr null, ptr null, ptr null, ptr null }
 ; Exports.cpp defines the descriptor.
 @headrace.model = external constant i8
 
@@ -208,4 +208,51 @@ threads:
 here:
   tail call void %tasks(ptr %arguments, i64 0, i64 %count)
   ret void
+}
+
+; The functions of a headrace_device are run (0), launch (1), constant (2) and read (3).
+define ptr @headrace.device_function(ptr %context, i64 %number) alwaysinline {
+  %device.address = getelementptr %context, ptr %context, i64 0, i32 15
+  %device = load ptr, ptr %device.address
+  %function.address = getelementptr ptr, ptr %device, i64 %number
+  %function = load ptr, ptr %function.address
+  ret ptr %function
+}
+
+define i32 @headrace.run_on_device(ptr %given, ptr %symbols, ptr %buffers, i64 %entry, ptr %body) {
+  %context = call ptr @headrace.context(ptr %given)
+  %size = load i32, ptr %context
+  %is_whole = icmp uge i32 %size, 120
+  br i1 %is_whole, label %whole, label %missing
+whole:
+  %device.address = getelementptr %context, ptr %context, i64 0, i32 15
+  %device = load ptr, ptr %device.address
+  %is_missing = icmp eq ptr %device, null
+  br i1 %is_missing, label %missing, label %present
+missing:
+  ret i32 9
+present:
+  %run = call ptr @headrace.device_function(ptr %context, i64 0)
+  %status = call i32 %run(ptr %context, ptr @headrace.model, i64 %entry, ptr %body, ptr %symbols,
+                          ptr %buffers)
+  ret i32 %status
+}
+
+define void @headrace.launch_on_device(ptr %context, i64 %kernel, i64 %blocks, i64 %splits,
+                                       ptr %words) alwaysinline {
+  %launch = call ptr @headrace.device_function(ptr %context, i64 1)
+  tail call void %launch(ptr %context, i64 %kernel, i64 %blocks, i64 %splits, ptr %words)
+  ret void
+}
+
+define ptr @headrace.device_constant(ptr %context, i64 %number, ptr %data, i64 %bytes) {
+  %constant = call ptr @headrace.device_function(ptr %context, i64 2)
+  %address = tail call ptr %constant(ptr %context, i64 %number, ptr %data, i64 %bytes)
+  ret ptr %address
+}
+
+define i32 @headrace.read_device(ptr %context, ptr %to, ptr %from, i64 %bytes) {
+  %read = call ptr @headrace.device_function(ptr %context, i64 3)
+  %status = tail call i32 %read(ptr %context, ptr %to, ptr %from, i64 %bytes)
+  ret i32 %status
 }

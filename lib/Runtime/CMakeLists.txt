@@ -1,6 +1,8 @@
-add_library(HeadraceRuntimeObjects OBJECT BlockCache.cpp Context.cpp Session.cpp ThreadPool.cpp)
+add_library(HeadraceRuntimeObjects OBJECT
+  BlockCache.cpp Context.cpp Cuda.cpp DeviceRun.cpp Gpu.cpp Program.cpp Session.cpp ThreadPool.cpp
+  Variable.cpp)
 target_include_directories(HeadraceRuntimeObjects PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(HeadraceRuntimeObjects PUBLIC Threads::Threads)
+target_link_libraries(HeadraceRuntimeObjects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(HeadraceRuntime STATIC)
 add_library(HeadraceRuntimeShared SHARED)

@@ -1,11 +1,13 @@
 #include "BlockCache.h"
 #include "Failure.h"
+#include "Gpu.h"
 #include "ThreadPool.h"
 #include "headrace-c/runtime.h"
 
 #include <algorithm>
 #include <sched.h>
 #include <string>
+#include <utility>
 
 namespace headrace::runtime {
 namespace {
@@ -18,11 +20,13 @@ struct Runtime {
 
   ThreadPool pool;
   BlockCache blocks;
+  std::shared_ptr<Gpu> gpu;
   std::atomic<uint64_t> randomRuns = 0;
   headrace_context context{};
 };
 
 thread_local std::string lastError;
+thread_local headrace_status lastStatus = HEADRACE_OK;
 
 int countProcessors() {
 #ifdef __linux__
@@ -58,8 +62,10 @@ void connect(Runtime &runtime) {
 
 headrace_status fail(headrace_status status, std::string message) {
   lastError = std::move(message);
-  return status;
+  return lastStatus = status;
 }
+
+headrace_status takeFailure() { return std::exchange(lastStatus, HEADRACE_OK); }
 
 } // namespace headrace::runtime
 
@@ -80,6 +86,17 @@ headrace_status headrace_context_create(int threads, headrace_context **out_cont
   } catch (const std::exception &error) {
     return fail(HEADRACE_OUT_OF_MEMORY, std::string("cannot start the threads: ") + error.what());
   }
+}
+
+headrace_status headrace_context_create_cuda(int gpu, int threads, headrace_context **out_context) {
+  if (headrace_status status = headrace_context_create(threads, out_context))
+    return status;
+  Runtime &runtime = Runtime::of(*out_context);
+  headrace_status status = attempt([&] { runtime.gpu = Gpu::open(gpu); });
+  runtime.context.device = runtime.gpu.get();
+  if (status != HEADRACE_OK)
+    headrace_context_destroy(std::exchange(*out_context, nullptr));
+  return status;
 }
 
 void headrace_context_destroy(headrace_context *context) {

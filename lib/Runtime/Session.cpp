@@ -1,10 +1,10 @@
 #include "Failure.h"
+#include "Variable.h"
 #include "headrace-c/runtime.h"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -19,72 +19,13 @@ namespace {
 
 using Declarations = std::span<const headrace_variable_info *const>;
 
-/// Thrown inside this file, and turned into a status at its entry points.
-struct Refusal {
-  headrace_status status;
-  std::string message;
-};
-
-void require(bool condition, const char *message) {
-  if (!condition)
-    throw Refusal{HEADRACE_INVALID_ARGUMENT, message};
-}
-
-std::string describe(const headrace_variable_info &info) {
-  std::string text = std::string(info.element_type) + " [";
-  for (int64_t axis = 0; axis < info.rank; ++axis)
-    text += (axis == 0 ? "" : ", ") + std::to_string(info.shape[axis]);
-  return text + "]";
-}
-
-/// Keeps a copy of its description, so that it can outlive the model that declared it.
-struct Variable {
-  explicit Variable(const headrace_variable_info &declared)
-      : name(declared.name), elementType(declared.element_type),
-        shape(declared.shape, declared.shape + declared.rank),
-        info{name.c_str(), elementType.c_str(), declared.rank,
-             shape.data(), declared.byte_size,  nullptr} {
-    size_t capacity = (static_cast<size_t>(info.byte_size) | (HEADRACE_ALIGNMENT - 1)) + 1;
-    storage.data = std::aligned_alloc(HEADRACE_ALIGNMENT, capacity);
-    if (!storage.data)
-      throw std::bad_alloc();
-    std::memset(storage.data, 0, capacity);
-  }
-  ~Variable() { std::free(storage.data); }
-  Variable(const Variable &) = delete;
-  Variable &operator=(const Variable &) = delete;
-
-  void set(const void *value) {
-    std::copy_n(static_cast<const char *>(value), info.byte_size,
-                static_cast<char *>(storage.data));
-    storage.is_initialized = 1;
-  }
-
-  void offer(const void *initialValue) {
-    if (initialValue && !storage.is_initialized)
-      set(initialValue);
-  }
-
-  void checkBuffer(const void *buffer, size_t bytes) const {
-    require(buffer || bytes == 0, "the buffer is null");
-    if (bytes != static_cast<size_t>(info.byte_size))
-      throw Refusal{HEADRACE_INVALID_ARGUMENT,
-                    "variable '" + name + "' is " + describe(info) + ", which takes " +
-                        std::to_string(info.byte_size) + " bytes, not " + std::to_string(bytes)};
-  }
-
-  std::string name, elementType;
-  std::vector<int64_t> shape;
-  headrace_variable_info info;
-  headrace_variable storage{};
-};
-
 /// The variables of each model, which runs find without a lock while other models come and go.
 /// A model is known by the address of its declarations, because a linker may copy its descriptor.
 class Bindings {
 public:
   struct Binding {
     std::atomic<const void *> key = nullptr;
+    std::vector<Variable *> members;
     std::vector<headrace_variable *> table;
     Binding *next = nullptr;
   };
@@ -92,7 +33,7 @@ public:
   Binding *find(const void *key) { return findInChain(getChain(key), key); }
 
   /// Callers take turns. A binding stays in its chain for good, and is reused once it has no key.
-  void add(const void *key, std::vector<headrace_variable *> table) {
+  void add(const void *key, std::vector<Variable *> members, bool isForDevice) {
     std::atomic<Binding *> &chain = getChain(key);
     Binding *binding = findInChain(chain, nullptr);
     if (!binding) {
@@ -100,7 +41,10 @@ public:
       binding->next = chain;
       chain = binding;
     }
-    binding->table = std::move(table);
+    binding->members = std::move(members);
+    binding->table.clear();
+    for (Variable *member : binding->members)
+      binding->table.push_back(isForDevice ? &member->onDevice : &member->onHost);
     binding->key = key;
   }
 
@@ -140,19 +84,31 @@ struct headrace_session {
       ownBase.reset(created);
       base = created;
     }
-    if (base->size < sizeof context || base->abi_version < 1)
+    if (base->size < offsetof(headrace_context, device) || base->abi_version < 1)
       throw Refusal{HEADRACE_INVALID_CONTEXT, "the context's size or abi_version is not valid"};
-    context = *base;
+    std::memcpy(&context, base, std::min<size_t>(base->size, sizeof context));
     context.size = sizeof context;
     context.session = this;
     context.variables = [](const headrace_context *self,
                            const headrace_model *model) -> headrace_variable *const * {
       Bindings::Binding *binding = of(self).bindings.find(model->variables);
+      if (binding && of(self).usesDevice && of(self).gather(*binding, getProgram(model) ? self : nullptr) != HEADRACE_OK)
+        return nullptr;
       return binding ? binding->table.data() : nullptr;
     };
     context.next_random_run = [](const headrace_context *self) {
       return of(self).randomRuns.fetch_add(1, std::memory_order_relaxed);
     };
+  }
+
+  /// Brings the variables to the GPU of `deviceContext`, or to the host if that is null.
+  headrace_status gather(const Bindings::Binding &binding, const headrace_context *deviceContext) const {
+    return attempt([&] {
+      std::scoped_lock lock(mutex);
+      Gpu *place = deviceContext ? &Gpu::of(deviceContext) : nullptr;
+      for (Variable *member : binding.members)
+        member->moveTo(place);
+    });
   }
 
   Variable &get(const char *name) const {
@@ -181,12 +137,12 @@ struct headrace_session {
   }
 
   /// Adds all the variables, or none.
-  std::vector<headrace_variable *> declare(Declarations declarations) {
-    std::vector<headrace_variable *> table;
+  std::vector<Variable *> declare(Declarations declarations) {
+    std::vector<Variable *> table;
     size_t earlier = variables.size();
     try {
       for (const headrace_variable_info *info : declarations)
-        table.push_back(&findOrCreate(*info).storage);
+        table.push_back(&findOrCreate(*info));
     } catch (...) {
       for (; variables.size() > earlier; variables.pop_back())
         byName.erase(variables.back().name);
@@ -207,7 +163,8 @@ struct headrace_session {
     if (model->variable_count == 0 || bindings.find(model->variables))
       return;
     Declarations declarations(model->variables, model->variable_count);
-    bindings.add(model->variables, declare(declarations));
+    usesDevice = usesDevice || getProgram(model);
+    bindings.add(model->variables, declare(declarations), getProgram(model) != nullptr);
     models.push_back(declarations);
   }
 
@@ -215,6 +172,7 @@ struct headrace_session {
   std::unique_ptr<headrace_context, void (*)(headrace_context *)> ownBase{nullptr,
                                                                           headrace_context_destroy};
   std::atomic<uint64_t> randomRuns = 0;
+  std::atomic<bool> usesDevice = false;
   Bindings bindings;
 
   mutable std::mutex mutex;
@@ -222,18 +180,6 @@ struct headrace_session {
   std::unordered_map<std::string_view, Variable *> byName;
   std::vector<Declarations> models;
 };
-
-template <typename Body>
-static headrace_status attempt(const Body &body) {
-  try {
-    body();
-    return HEADRACE_OK;
-  } catch (const Refusal &refusal) {
-    return fail(refusal.status, refusal.message);
-  } catch (const std::bad_alloc &) {
-    return fail(HEADRACE_OUT_OF_MEMORY, "out of memory");
-  }
-}
 
 template <typename Body>
 static headrace_status attempt(const headrace_session *session, const Body &body) {
@@ -317,10 +263,7 @@ headrace_status headrace_session_read(const headrace_session *session, const cha
   return attempt(session, [&] {
     const Variable &variable = session->get(name);
     variable.checkBuffer(buffer, bytes);
-    if (!variable.storage.is_initialized)
-      throw Refusal{HEADRACE_UNINITIALIZED, "variable '" + variable.name + "' is uninitialized"};
-    std::copy_n(static_cast<const char *>(variable.storage.data), bytes,
-                static_cast<char *>(buffer));
+    variable.read(buffer);
   });
 }
 
@@ -336,7 +279,7 @@ headrace_status headrace_session_set(headrace_session *session, const char *name
 headrace_status headrace_session_reset(headrace_session *session) {
   return attempt(session, [&] {
     for (Variable &variable : session->variables)
-      variable.storage.is_initialized = 0;
+      variable.clear();
     for (Declarations declarations : session->models)
       session->offerInitialValues(declarations);
   });

@@ -81,6 +81,44 @@ def ExpandMath : CpuPass<"cpu-expand-math"> {
   ];
 }
 
+def NarrowOperands : Pass<"gpu-narrow-operands", "::mlir::ModuleOp"> {
+  let summary = "Makes contractions read 16-bit operands as they are";
+  let description = [{
+    A product of 16-bit floats is a float32 contraction of widened operands. If both hold only
+    values of one 16-bit type, it reads that type instead, which is what tensor cores take.
+  }];
+}
+
+def ChainGpuKernels : Pass<"gpu-chain-kernels", "::mlir::ModuleOp"> {
+  let summary = "Joins the kernels of a softmax, a layer norm and the like into one";
+  let description = [{
+    Kernels that reduce and then reuse the same rows become the stages of one kernel, if a row has a
+    static length that fits the registers of a block.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+def EmitGpuKernels : Pass<"gpu-emit-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turns each kernel into a GPU function and a launcher";
+  let description = [{
+    Chooses the grid, the vectors and the tiles. The host program's copies become kernels too.
+  }];
+  let options = [
+    Option<"tf32", "tf32", "bool", "false", "Round float32 operands to TF32 for the tensor cores">
+  ];
+  let dependentDialects = [
+    "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::NVVM::NVVMDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+def GpuToNVVM : Pass<"gpu-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Lowers GPU functions to the NVVM and LLVM dialects, each with its own index width";
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"
+  ];
+}
+
 def HostToLLVM : Pass<"host-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lowers the planned host program and the emitted kernels to the LLVM dialect";
   let dependentDialects = [

@@ -7,10 +7,13 @@ namespace headrace {
 
 /// What headrace-compile and headrace-run share. The lists are spelled as on the command line.
 struct Command {
-  std::string model, device = "cpu";
+  /// No device means the CPU, or for a compiled library, its own.
+  std::string model, device;
   std::vector<std::string> signatures, inputs, outputs, constants;
   ImportOptions source;
   CompileOptions options;
+  std::string precision = "float32";
+  std::vector<std::string> chips;
 };
 
 struct CompileCommand : Command {

@@ -32,7 +32,17 @@ struct Signature {
   SmallVector<TensorInfo> inputs, outputs;
 };
 
-enum class Stage : uint8_t { DFG, Linalg, LLVM, Assembly, Object };
+enum class Stage : uint8_t { DFG, Linalg, LLVM, Assembly, Object, PTX };
+
+struct GpuOptions {
+  /// Like "sm_90". The object holds a cubin for each. None means sm_80 and sm_90.
+  SmallVector<std::string> chips;
+  /// Lets tensor cores round the operands of float32 products to 10 bits of mantissa.
+  bool allowsTf32 = false;
+};
+
+/// Reads a device, `cpu` or `cuda`, and a precision, `float32` or `tf32`. Gives nothing for the CPU.
+Expected<std::optional<GpuOptions>> parseDevice(StringRef device, StringRef precision, ArrayRef<std::string> chips = {});
 
 struct CompileOptions {
   /// The prefix of the exported symbols. It must be a C identifier.
@@ -46,6 +56,8 @@ struct CompileOptions {
   Stage stopAt = Stage::Object;
   /// Frees weights as soon as they are dead, so no other module may be using the context.
   bool ownsContext = true;
+  /// If set, the kernels are for a GPU.
+  std::optional<GpuOptions> gpu;
 };
 
 /// A value that an input is given at compile time.
@@ -70,6 +82,7 @@ struct Compiled {
   SmallVector<TensorInfo> variables;
   /// An object file, or the text of an earlier stage.
   std::unique_ptr<llvm::MemoryBuffer> contents;
+  bool isForGpu = false;
 };
 
 /// Reads a GraphDef, a SavedModel, a `.meta` file or an `.mlir` file. Variables are read later, by

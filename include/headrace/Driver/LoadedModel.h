@@ -14,6 +14,7 @@ public:
   static Expected<LoadedModel> fromSharedLibrary(StringRef path);
 
   const headrace_model &getDescriptor() const { return *model; }
+  bool isForGpu() const { return model->abi_version >= 2 && model->program; }
   /// The first entry point, unless selectEntry chose another.
   const headrace_entry_info &getEntry() const { return *model->entries[entry]; }
   /// An empty name means the only entry point, or else the default signature.

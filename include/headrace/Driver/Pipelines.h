@@ -24,6 +24,13 @@ void buildKernelPipeline(OpPassManager &pipeline, const CpuOptions &options);
 /// `cpu-to-llvm`: to the LLVM dialect.
 void buildLLVMPipeline(OpPassManager &pipeline, const CpuOptions &options);
 
+// For a GPU, these take the place of the last two.
+
+/// `gpu-kernels`.
+void buildGpuKernelPipeline(OpPassManager &pipeline);
+/// `gpu-kernels-to-llvm`: the kernels end up in a `gpu.module`, in the NVVM dialect.
+void buildGpuLLVMPipeline(OpPassManager &pipeline, bool allowsTf32);
+
 } // namespace headrace
 
 #endif

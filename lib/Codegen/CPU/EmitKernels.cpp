@@ -1,11 +1,10 @@
 #include "Routines.h"
-#include "SupportCalls.h"
+#include "Common/SupportCalls.h"
 #include "TaskEmitter.h"
 #include "headrace/Codegen/Passes.h"
 #include "headrace/Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace headrace {
 
@@ -23,8 +22,8 @@ namespace {
 /// each parameter. If the kernel is worth threads, that calls `@k.tasks(arguments, begin, end)`.
 class KernelRewriter {
 public:
-  KernelRewriter(func::FuncOp source, const Target &target)
-      : source(source), target(target), ir(source), loc(source.getLoc()), indices(ir, loc) {}
+  KernelRewriter(func::FuncOp source, const Target &target, SymbolTable &symbols)
+      : source(source), target(target), symbols(symbols), ir(source), loc(source.getLoc()), indices(ir, loc) {}
 
   void run() {
     Type pointer = ir.getType<LLVM::LLVMPointerType>(), word = ir.getI64Type();
@@ -54,7 +53,6 @@ public:
     } else {
       tasks.erase();
     }
-    source.erase();
   }
 
 private:
@@ -69,27 +67,17 @@ private:
   /// The kernel's ops are copied in to be read, and only their scalars stay.
   void emitInto(func::FuncOp function, Value arguments, function_ref<void(const Tasks &)> emit) {
     ir.setInsertionPointToEnd(&function.front());
-    IRMapping mapping;
     DenseMap<Value, Value> addresses;
-    for (BlockArgument parameter : source.getArguments()) {
-      Value value = loadWord(ir, loc, arguments, parameter.getArgNumber(), parameter.getType());
-      if (isa<TensorType>(parameter.getType())) {
-        Value tensor =
-            UnrealizedConversionCastOp::create(ir, loc, parameter.getType(), value).getResult(0);
-        addresses[tensor] = std::exchange(value, tensor);
-      }
-      mapping.map(parameter, value);
-    }
-    for (Operation &op : source.front())
-      ir.clone(op, mapping);
-    Operation *oldReturn = function.front().getTerminator();
-
-    ir.setInsertionPoint(oldReturn);
-    if (Operation *stored = oldReturn->getOperand(0).getDefiningOp();
-        stored && stored->hasTrait<host::Routine>()) {
-      emit(planRoutine(stored, target, ir, addresses));
+    auto parameters = llvm::map_to_vector(source.getArguments(), [&](BlockArgument parameter) {
+      return loadWord(ir, loc, arguments, parameter.getArgNumber(), parameter.getType());
+    });
+    SmallVector<Stage, 1> stages = instantiate(source, parameters, ir, symbols, addresses);
+    ir.setInsertionPoint(func::ReturnOp::create(ir, loc));
+    if (Operation *routine = stages.front().getRoutine()) {
+      emit(planRoutine(routine, target, ir, addresses));
     } else {
-      Kernel kernel(function, addresses);
+      Kernel kernel(stages.front());
+      kernel.mergeLoops();
       Schedule schedule(kernel, target);
       TileEmitter tiles(kernel, schedule, target, ir, indices, loc, addresses);
       TaskEmitter tasks(kernel, schedule, tiles, ir, indices, loc);
@@ -97,14 +85,12 @@ private:
             std::bind_front(&TaskEmitter::emit, &tasks)});
     }
 
-    oldReturn->setOperands({});
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
-      if (llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>))
-        op.erase();
+    eraseTensorOps(function.front());
   }
 
   func::FuncOp source;
   const Target &target;
+  SymbolTable &symbols;
   OpBuilder ir;
   Location loc;
   IndexBuilder indices;
@@ -117,9 +103,10 @@ struct EmitKernels : impl::EmitKernelsBase<EmitKernels> {
     FailureOr<Target> target = Target::createFor(getOperation(), triple, cpu);
     if (failed(target))
       return signalPassFailure();
-    for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (host::isKernel(function) && function.getNumResults() == 1)
-        KernelRewriter(function, *target).run();
+    SymbolTable symbols(getOperation());
+    for (func::FuncOp function : findLaunchedKernels(getOperation()))
+      KernelRewriter(function, *target, symbols).run();
+    eraseTensorKernels(getOperation());
   }
 };
 

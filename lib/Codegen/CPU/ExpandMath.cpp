@@ -45,20 +45,6 @@ static Number truncateToFloat16(Number x, Type type) {
   return fromBits(result.to<arith::TruncIOp>(x.getBuilder().getI16Type()), type);
 }
 
-static Number raiseInteger(Number base, Number exponent) {
-  ImplicitLocOpBuilder &ir = base.getBuilder();
-  auto index = [&](int64_t value) -> Value { return arith::ConstantIndexOp::create(ir, value); };
-  std::array bounds{index(0), index(base.getElementType().getIntOrFloatBitWidth()), index(1)};
-  std::array start{Number(1).like(base).getValue(), base.getValue(), exponent.getValue()};
-  auto step = [&](OpBuilder &, Location, Value, ValueRange state) {
-    Number result(ir, state[0]), square(ir, state[1]), rest(ir, state[2]);
-    scf::YieldOp::create(ir,
-                         ValueRange{select(equal(rest & 1, 0), result, result * square).getValue(),
-                                    (square * square).getValue(), (rest >> 1).getValue()});
-  };
-  return {ir, scf::ForOp::create(ir, bounds[0], bounds[1], bounds[2], start, step).getResult(0)};
-}
-
 /// x86 has no instruction that propagates NaN from both sides, but a constant side needs none.
 static Number chooseExtreme(bool isMaximum, Number x, Number y) {
   auto isConstant = [](Number n) {
@@ -123,7 +109,7 @@ static std::optional<Number> expand(Operation *op, ArrayRef<Number> x, const Tar
     return fromBits(select(x[0], onTrue, toBits(x[2])), result);
   }
   if (isa<math::IPowIOp>(op))
-    return raiseInteger(x[0], x[1]);
+    return raise(x[0], x[1]);
   if (isX86 && isa<arith::MaximumFOp, arith::MinimumFOp>(op))
     return chooseExtreme(isa<arith::MaximumFOp>(op), x[0], x[1]);
   if (isX86 && isa<math::FloorOp, math::CeilOp, math::RoundEvenOp, math::TruncOp>(op) &&

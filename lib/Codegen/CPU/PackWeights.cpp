@@ -108,7 +108,7 @@ struct Packing {
 /// How to pack the right operand of `op`, if it is a contraction that gains from it.
 std::optional<Packing> choosePacking(linalg::GenericOp op, const cpu::Target &target) {
   if (op.getInputs().size() != 2 || op.getNumReductionLoops() == 0 ||
-      op.getNumParallelLoops() == 0 || op->hasAttr(cpu::kPanelWidthAttr))
+      op.getNumParallelLoops() == 0 || op->hasAttr(host::kPanelWidthAttr))
     return std::nullopt;
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   unsigned column = op.getNumParallelLoops() - 1;
@@ -207,7 +207,7 @@ struct PackWeights : impl::PackWeightsBase<PackWeights> {
       }
       op->setOperand(1, panels);
       op.setIndexingMapsAttr(ir.getAffineMapArrayAttr(maps));
-      op->setAttr(cpu::kPanelWidthAttr, ir.getI64IntegerAttr(packing->width));
+      op->setAttr(host::kPanelWidthAttr, ir.getI64IntegerAttr(packing->width));
       if (rhs.use_empty() && rhs.getDefiningOp<arith::ConstantOp>())
         replaced.push_back(rhs.getDefiningOp());
     });

@@ -6,9 +6,6 @@
 
 namespace headrace::cpu {
 
-/// On a contraction whose right operand is laid out as `[batch...][panel][k...][width]`: the width.
-inline constexpr StringLiteral kPanelWidthAttr = "cpu.panel_width";
-
 /// The most rows that a contraction's tile of `vectors` vectors a row should have. `rowBytes` is
 /// the distance between the left operand's rows.
 int64_t getMaxTileRows(const Target &target, int64_t vectors, const IndexExpr &rowBytes);

@@ -1,6 +1,7 @@
 #include "Routines.h"
 
-#include "ElementEmitter.h"
+#include "Common/KernelBuilder.h"
+#include "Common/Suppression.h"
 #include "VectorMath.h"
 #include "headrace/Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,73 +20,10 @@ static IndexExpr sizeOf(Value size) { return IndexExpr::parse(size); }
 
 namespace {
 
-using State = SmallVector<Value>;
-
-/// Loops, loads and stores on flat tensors. Unlike a fused kernel, a routine reads what it has
-/// written, so no load is reused.
-struct RoutineBuilder {
+struct RoutineBuilder : KernelBuilder {
   RoutineBuilder(OpBuilder &outer, Location loc, const Target &target,
                  const DenseMap<Value, Value> &addresses)
-      : target(target), ir(loc, outer), indices(ir, loc), elements(ir, indices, loc, addresses) {}
-
-  Number wrap(Value value) { return {ir, value}; }
-
-  Number toNumber(const IndexExpr &index, unsigned bits) {
-    return wrap(indices.toValue(index)).to<arith::IndexCastOp>(ir.getIntegerType(bits));
-  }
-
-  IndexExpr toIndex(Number number) const {
-    return IndexExpr::variable(number.to<arith::IndexCastOp>(index).getValue());
-  }
-
-  /// Gives every lane the same number.
-  Number spread(Number scalar) {
-    ElementEmitter::Scope scope(elements);
-    return wrap(elements.toVector(scalar.getValue()));
-  }
-
-  Number load(Value tensor, const IndexExpr &offset) {
-    ElementEmitter::Scope scope(elements);
-    return wrap(elements.evaluate(tensor, Coordinate(offset, elements.width > 1 ? 1 : 0)));
-  }
-
-  void store(Value tensor, const IndexExpr &offset, Number element) {
-    ElementEmitter::Scope scope(elements);
-    elements.store(tensor, Coordinate(offset, 1), element.getValue());
-  }
-
-  Number combine(arith::AtomicRMWKind kind, Number x, Number y) {
-    Type type = x.getElementType();
-    if (type.isF16() || type.isBF16()) {
-      Number wide = x.to<arith::ExtFOp>(ir.getF32Type());
-      return combine(kind, wide, y.to<arith::ExtFOp>(ir.getF32Type())).to<arith::TruncFOp>(type);
-    }
-    return wrap(arith::getReductionOp(kind, ir, ir.getLoc(), x.getValue(), y.getValue()));
-  }
-
-  /// The body may change `state`, which the loop carries.
-  void forEach(const IndexExpr &begin, const IndexExpr &end, State &state,
-               function_ref<void(const IndexExpr &)> body) {
-    if (std::optional<int64_t> count = (end - begin).asConstant(); count && *count <= 1) {
-      if (*count == 1)
-        body(begin);
-      return;
-    }
-    Value lower = indices.toValue(begin), upper = indices.toValue(end), step = indices.toValue(1);
-    state = scf::ForOp::create(ir, lower, upper, step, state,
-                               [&](OpBuilder &, Location, Value i, ValueRange carried) {
-                                 state.assign(carried.begin(), carried.end());
-                                 body(IndexExpr::variable(i));
-                                 scf::YieldOp::create(ir, state);
-                               })
-                .getResults();
-  }
-
-  void forEach(const IndexExpr &begin, const IndexExpr &end,
-               function_ref<void(const IndexExpr &)> body) {
-    State nothing;
-    forEach(begin, end, nothing, body);
-  }
+      : KernelBuilder(outer, loc, addresses), target(target) {}
 
   /// Covers `count` elements with vectors, which `load` and `store` then move.
   void forEachVector(const IndexExpr &count, int64_t lanes, State &state,
@@ -117,37 +55,7 @@ struct RoutineBuilder {
     return {task - rest * strips, rest};
   }
 
-  void when(Value condition, function_ref<void()> body) {
-    scf::IfOp::create(ir, condition, [&](OpBuilder &, Location) {
-      body();
-      scf::YieldOp::create(ir);
-    });
-  }
-
-  /// Runs `test`, which may change `state`, and then `body` for as long as `test` holds.
-  void repeat(State &state, function_ref<Number()> test, function_ref<void()> body) {
-    State start = state;
-    auto loop = scf::WhileOp::create(ir, ValueRange(start).getTypes(), start);
-    OpBuilder::InsertionGuard guard(ir);
-    auto enter = [&](Region &region) {
-      SmallVector<Location> locations(start.size(), ir.getLoc());
-      Block *block = ir.createBlock(&region, {}, ValueRange(start).getTypes(), locations);
-      state.assign(block->args_begin(), block->args_end());
-    };
-    enter(loop.getBefore());
-    Value holds = test().getValue();
-    scf::ConditionOp::create(ir, holds, state);
-    enter(loop.getAfter());
-    body();
-    scf::YieldOp::create(ir, state);
-    state = loop.getResults();
-  }
-
   const Target &target;
-  ImplicitLocOpBuilder ir;
-  IndexBuilder indices;
-  ElementEmitter elements;
-  Type index = ir.getIndexType();
 };
 
 /// One row's best entries so far, with the worst of them at the root. It lives in the row's part of
@@ -298,9 +206,7 @@ static void emitSuppress(RoutineBuilder &b, host::SuppressOp op, const IndexExpr
     return base + b.wrap(arith::ConstantOp::create(b.ir, b.ir.getI32VectorAttr(steps)));
   };
   auto isLeft = [&](Number score, Number positions, ValueRange chosen) {
-    Number best = b.spread(b.wrap(chosen[0])), isTie = equal(score, best);
-    Number isLater = b.spread(b.wrap(chosen[1])) < positions;
-    return select(isTie, isLater, score < best);
+    return ranksBelow(score, positions, b.spread(b.wrap(chosen[0])), b.spread(b.wrap(chosen[1])));
   };
 
   // Gives the best score and its position, among those that `rescore` returns.
@@ -334,25 +240,10 @@ static void emitSuppress(RoutineBuilder &b, host::SuppressOp op, const IndexExpr
   b.repeat(state, hasNext, [&] {
     SmallVector<Number> chosen = loadBox(b.toIndex(b.wrap(state[1])));
     State next = findBest([&](const IndexExpr &box, Number positions) {
-      SmallVector<Number> other = loadBox(box);
-      Number shared = 1, area = 1, otherArea = 1;
-      for (int axis : {0, 1}) {
-        Number low = b.spread(chosen[axis]), high = b.spread(chosen[axis + 2]);
-        area = area * (high - low);
-        otherArea = otherArea * (other[axis + 2] - other[axis]);
-        low = select(low < other[axis], other[axis], low);
-        high = select(other[axis + 2] < high, other[axis + 2], high);
-        Number extent = high - low;
-        shared = shared * select(extent > 0, extent, 0);
-      }
-      Number overlap = shared / (area + otherArea - shared);
-      overlap = select(shared > 0, overlap, 0);
-      Number score = b.load(scores, first + box), lowered = score;
-      if (op.getDecay()) {
-        lowered = score * score.make<math::ExpOp>((b.spread(decay) * overlap * overlap).getValue());
-        lowered = select(lowered < score, lowered, score);
-      }
-      lowered = select(overlap > b.spread(threshold), -HUGE_VAL, lowered);
+      auto spread = [&](Number scalar) { return b.spread(scalar); };
+      Number score = b.load(scores, first + box);
+      Number lowered = lowerScore(score, loadBox(box), llvm::map_to_vector(chosen, spread),
+                                  spread(threshold), op.getDecay() ? std::optional(spread(decay)) : std::nullopt);
       Number competes = isLeft(score, positions, state);
       b.store(scores, first + box, select(competes, lowered, score));
       return select(competes, lowered, -HUGE_VAL);

@@ -18,14 +18,8 @@ static int64_t guessDepth(const Kernel &kernel) {
   return guess(product(ArrayRef(kernel.loops).drop_front(kernel.parallelLoops)));
 }
 
-static bool isDense(ArrayRef<Kernel::Access> accesses, unsigned loop) {
-  return llvm::all_of(accesses, [&](const Kernel::Access &access) {
-    return access.strides[loop] == 0 || access.strides[loop] == 1;
-  });
-}
-
 static int64_t getPackedWidth(const Kernel &kernel) {
-  auto width = kernel.root ? kernel.root->getAttrOfType<IntegerAttr>(kPanelWidthAttr) : nullptr;
+  auto width = kernel.root ? kernel.root->getAttrOfType<IntegerAttr>(host::kPanelWidthAttr) : nullptr;
   return width ? width.getInt() : 0;
 }
 
@@ -56,9 +50,8 @@ Schedule::Schedule(const Kernel &kernel, const Target &target) {
 }
 
 void Schedule::chooseLoops(const Kernel &kernel) {
-  for (unsigned loop = 0; loop < kernel.loops.size(); ++loop)
-    if (kernel.loops[loop] != 1 || kernel.findPadding(loop))
-      (kernel.isReduced(loop) ? reducedLoops : outerLoops).push_back(loop);
+  outerLoops = kernel.getLoops(0, kernel.parallelLoops);
+  reducedLoops = kernel.getLoops(kernel.parallelLoops, kernel.loops.size());
   if (outerLoops.empty())
     return;
   columnLoop =
@@ -72,8 +65,7 @@ void Schedule::chooseLoops(const Kernel &kernel) {
     }
   };
   ArrayRef<Kernel::Access> operands = kernel.reducedAccesses;
-  isOuterProduct = operands.size() == 2 && linalg::GenericOp(kernel.root).getInputs().size() == 2 &&
-                   operands[0].strides[*columnLoop] == 0;
+  isOuterProduct = kernel.isContraction() && operands[0].strides[*columnLoop] == 0;
   if (isOuterProduct) {
     auto isShared = [&](unsigned loop) { return operands[1].strides[loop] == 0; };
     batchLoops = llvm::filter_to_vector(outerLoops, std::not_fn(isShared));

@@ -1,10 +1,12 @@
 #ifndef HEADRACE_LIB_CODEGEN_CPU_SCHEDULE_H
 #define HEADRACE_LIB_CODEGEN_CPU_SCHEDULE_H
 
-#include "Kernel.h"
+#include "Common/Kernel.h"
 #include "headrace/Codegen/CPU/Target.h"
 
 namespace headrace::cpu {
+
+using namespace codegen;
 
 /// How a kernel's loops are tiled and ordered. From the outside in:
 ///

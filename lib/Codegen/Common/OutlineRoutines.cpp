@@ -6,7 +6,7 @@ namespace headrace {
 #define GEN_PASS_DEF_OUTLINEROUTINES
 #include "headrace/Codegen/Passes.h.inc"
 
-static void outline(Operation *routine, const Twine &name, SymbolTable &symbols) {
+static void outlineRoutine(Operation *routine, const Twine &name, SymbolTable &symbols) {
   OpBuilder ir(routine->getContext());
   Location loc = ir.getUnknownLoc();
   auto kernel = func::FuncOp::create(loc, name.str(), ir.getFunctionType({}, {}));
@@ -51,7 +51,7 @@ struct OutlineRoutines : impl::OutlineRoutinesBase<OutlineRoutines> {
         });
     SymbolTable symbols(getOperation());
     for (auto [number, routine] : llvm::enumerate(routines))
-      outline(routine, routine->getName().stripDialect() + "_" + Twine(number), symbols);
+      outlineRoutine(routine, routine->getName().stripDialect() + "_" + Twine(number), symbols);
   }
 };
 

@@ -29,6 +29,16 @@ inline constexpr StringLiteral kKernelAttr = "host.kernel";
 /// most of their work. Such an op is the root of its kernel, and reads its tensors from memory.
 inline constexpr StringLiteral kBlockAttr = "host.block";
 
+/// On a contraction whose right operand is laid out as `[batch...][panel][k...][width]`: the width.
+inline constexpr StringLiteral kPanelWidthAttr = "cpu.panel_width";
+
+/// On a launch inside a kernel, which is then a chain: how many of the stage's leading loops count
+/// the chain's rows.
+inline constexpr StringLiteral kRowLoopsAttr = "host.row_loops";
+
+/// On a module whose kernels run on a GPU: the `name`, `threads`, `shared_bytes` and `words` of each.
+inline constexpr StringLiteral kDeviceKernelsAttr = "host.device_kernels";
+
 /// On a lowered module: the message of each status from HEADRACE_FIRST_FAULT on.
 inline constexpr StringLiteral kFaultsAttr = "host.faults";
 

@@ -10,7 +10,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 
-namespace headrace::cpu {
+namespace headrace::codegen {
 
 namespace {
 
@@ -36,6 +36,19 @@ public:
     }
     return LLVM::AddressOfOp::create(ir, loc, global);
   }
+
+  /// On a GPU, the runtime keeps a copy of each constant under its number.
+  Value getTensor(OpBuilder &ir, Location loc, Value context, Attribute value) {
+    Value address = getData(ir, loc, value);
+    if (!isOnDevice())
+      return address;
+    auto word = [&](size_t number) -> Value { return arith::ConstantIntOp::create(ir, loc, static_cast<int64_t>(number), 64); };
+    Value number = word(constants.try_emplace(value, constants.size()).first->second);
+    Value bytes = word(cast<LLVM::LLVMArrayType>(globals.lookup(value).getType()).getNumElements());
+    return callExternal(ir, loc, module, "headrace.device_constant", address.getType(), {context, number, address, bytes});
+  }
+
+  bool isOnDevice() const { return module->hasAttr(host::kDeviceKernelsAttr); }
 
   int64_t getStatus(Location loc, StringRef reason) {
     SmallVector<StringRef> nodes = dfg::getNodeNames(loc);
@@ -70,6 +83,7 @@ private:
   }
 
   DenseMap<Attribute, LLVM::GlobalOp> globals;
+  DenseMap<Attribute, size_t> constants;
   llvm::MapVector<Attribute, int64_t> faults;
 };
 
@@ -284,6 +298,11 @@ private:
     Type stored = op.getType().isInteger(1) ? ir.getI8Type() : op.getType();
     Value address = LLVM::GEPOp::create(ir, loc, pointer, stored, get(op.getTensor()),
                                         ValueRange(get(op.getIndices().front())));
+    if (globals.isOnDevice()) {
+      Value code = call("headrace.read_device", ir.getI32Type(), {context, launchArguments, address, word(stored.getIntOrFloatBitWidth() / 8)});
+      leaveUnless(isZero(code), code);
+      address = launchArguments;
+    }
     Value element = LLVM::LoadOp::create(ir, loc, stored, address);
     if (stored == op.getType())
       return element;
@@ -432,7 +451,7 @@ private:
       yield(read(extract));
     } else if (auto constant = dyn_cast<arith::ConstantOp>(op);
                constant && isa<TensorType>(constant.getType())) {
-      yield(globals.getData(ir, loc, constant.getValue()));
+      yield(globals.getTensor(ir, loc, context, constant.getValue()));
     } else if (isa<arith::ArithDialect>(op->getDialect())) {
       ir.clone(*op, mapping);
     } else {
@@ -471,4 +490,4 @@ LogicalResult lowerHostPrograms(ModuleOp module) {
   return success();
 }
 
-} // namespace headrace::cpu
+} // namespace headrace::codegen

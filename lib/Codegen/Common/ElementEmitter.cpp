@@ -1,11 +1,11 @@
 #include "ElementEmitter.h"
 
-#include "RegisterTile.h"
+#include "headrace/Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
-namespace headrace::cpu {
+namespace headrace::codegen {
 
 /// One run of a generic's body. It computes only what the result needs, so a choice that the
 /// indices decide costs nothing.
@@ -34,7 +34,7 @@ private:
   Value readOperand(unsigned position) {
     // Panels are padded, so all their lanes can be read.
     IndexExpr active = emitter.active;
-    if (auto panel = op->getAttrOfType<IntegerAttr>(kPanelWidthAttr);
+    if (auto panel = op->getAttrOfType<IntegerAttr>(host::kPanelWidthAttr);
         panel && panel.getInt() > 1 && position == 1)
       emitter.active = emitter.width;
     Value element =
@@ -242,4 +242,4 @@ Coordinates ElementEmitter::mapToOperand(linalg::GenericOp op, unsigned position
                                 [&](AffineExpr expr) { return evaluateAffine(expr, loops); });
 }
 
-} // namespace headrace::cpu
+} // namespace headrace::codegen

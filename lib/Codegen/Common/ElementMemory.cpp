@@ -5,7 +5,9 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
-namespace headrace::cpu {
+#include <numeric>
+
+namespace headrace::codegen {
 
 static Type getStoredType(Value tensor) {
   Type element = getElementTypeOrSelf(tensor);
@@ -17,8 +19,11 @@ static Type withElement(Type type, Type element) {
   return vector ? vector.clone(element) : element;
 }
 
-/// Callers' buffers have no more than their element's alignment.
-static unsigned getAlignment(Type stored) { return stored.getIntOrFloatBitWidth() / 8; }
+unsigned ElementEmitter::getAlignment(Value tensor, const IndexExpr &offset, int64_t lanes) const {
+  int64_t bytes = getStoredType(tensor).getIntOrFloatBitWidth() / 8;
+  int64_t aligned = std::gcd(offset.getKnownDivisor(), lanes) * bytes;
+  return std::max(std::min(aligned, baseAlignment), bytes);
+}
 
 Coordinate ElementEmitter::linearize(Value tensor, ArrayRef<Coordinate> at) {
   Coordinate offset;
@@ -90,13 +95,13 @@ Value ElementEmitter::loadTransposed(Value tensor, const Coordinate &offset) {
 Value ElementEmitter::loadStored(Value tensor, const Coordinate &offset) {
   Type stored = getStoredType(tensor);
   auto vectorType = VectorType::get(width, stored);
-  unsigned alignment = getAlignment(stored);
+  bool isContiguous = offset.step == 1 && !offset.irregular;
+  unsigned alignment = getAlignment(tensor, offset.base, isContiguous ? width : 1);
   auto loadAt = [&](Type type, const IndexExpr &at) -> Value {
     return LLVM::LoadOp::create(ir, loc, type, getAddress(tensor, at), alignment);
   };
   if (offset.isUniform())
     return loadAt(stored, offset.base);
-  bool isContiguous = offset.step == 1 && !offset.irregular;
   if (isContiguous && active == width)
     return loadAt(vectorType, offset.base);
 
@@ -124,11 +129,20 @@ Value ElementEmitter::load(Value tensor, const Coordinate &offset) {
     probe->emplace_back(tensor, offset.base);
     return LLVM::PoisonOp::create(ir, loc, getElementTypeOrSelf(tensor));
   }
+  if (Value known = sharesLoads ? find(host::skipViews(tensor), offset) : Value())
+    return known;
   Value element = loadStored(tensor, offset);
-  if (!getElementTypeOrSelf(tensor).isInteger(1))
-    return element;
-  Value zero = arith::ConstantOp::create(ir, loc, ir.getZeroAttr(element.getType()));
-  return arith::CmpIOp::create(ir, loc, arith::CmpIPredicate::ne, element, zero);
+  if (getElementTypeOrSelf(tensor).isInteger(1)) {
+    Value zero = arith::ConstantOp::create(ir, loc, ir.getZeroAttr(element.getType()));
+    element = arith::CmpIOp::create(ir, loc, arith::CmpIPredicate::ne, element, zero);
+  }
+  if (sharesLoads)
+    supply(tensor, offset, element);
+  return element;
+}
+
+void ElementEmitter::supply(Value tensor, const Coordinate &offset, Value element) {
+  remember(host::skipViews(tensor), offset, element);
 }
 
 void ElementEmitter::store(Value tensor, ArrayRef<Coordinate> at, Value element) {
@@ -137,8 +151,10 @@ void ElementEmitter::store(Value tensor, ArrayRef<Coordinate> at, Value element)
     probe->emplace_back(tensor, offset.base);
     return;
   }
+  if (!addresses.contains(host::skipViews(tensor)))
+    return supply(tensor, offset, element);
   Type stored = getStoredType(tensor);
-  unsigned alignment = getAlignment(stored);
+  unsigned alignment = getAlignment(tensor, offset.base, offset.step == 1 ? width : 1);
   if (getElementTypeOrSelf(tensor).isInteger(1))
     element = arith::ExtUIOp::create(ir, loc, withElement(element.getType(), stored), element);
   element = toVector(element);
@@ -160,4 +176,4 @@ void ElementEmitter::store(Value tensor, ArrayRef<Coordinate> at, Value element)
   }
 }
 
-} // namespace headrace::cpu
+} // namespace headrace::codegen

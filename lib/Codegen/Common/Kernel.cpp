@@ -5,10 +5,21 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
-namespace headrace::cpu {
+namespace headrace::codegen {
 
-Kernel::Kernel(func::FuncOp function, const DenseMap<Value, Value> &addresses) {
-  dest = result = function.front().getTerminator()->getOperand(0);
+bool isDense(ArrayRef<Kernel::Access> accesses, unsigned loop) {
+  return llvm::all_of(accesses, [&](const Kernel::Access &access) {
+    return access.strides[loop] == 0 || access.strides[loop] == 1;
+  });
+}
+
+static auto getGenerics(const Stage &stage) {
+  return llvm::map_range(llvm::make_filter_range(stage.ops, llvm::IsaPred<linalg::GenericOp>),
+                         llvm::CastTo<linalg::GenericOp>);
+}
+
+Kernel::Kernel(const Stage &stage) : rowLoops(stage.rowLoops) {
+  dest = result = stage.stored;
   insertion = result.getDefiningOp<tensor::InsertSliceOp>();
   if (insertion)
     result = insertion.getSource();
@@ -17,7 +28,7 @@ Kernel::Kernel(func::FuncOp function, const DenseMap<Value, Value> &addresses) {
   loops = host::getShape(result);
   parallelLoops = loops.size();
 
-  for (auto op : function.getOps<linalg::GenericOp>())
+  for (auto op : getGenerics(stage))
     if (op.getNumReductionLoops() > 0 || op->hasAttr(host::kBlockAttr))
       root = op;
   if (root) {
@@ -29,9 +40,23 @@ Kernel::Kernel(func::FuncOp function, const DenseMap<Value, Value> &addresses) {
           loops[dim.getPosition()] = size;
     findPaddings();
   }
-  measure(function);
+  measure(stage);
+  isFixed.assign(loops.size(), true);
   if (!root || !root->hasAttr(host::kBlockAttr))
-    mergeLoops(probe(function, addresses));
+    probe();
+}
+
+bool Kernel::isContraction() const {
+  return reducedAccesses.size() == 2 && linalg::GenericOp(root).getInputs().size() == 2;
+}
+
+SmallVector<unsigned> Kernel::getLoops(unsigned begin, unsigned end) const {
+  return llvm::filter_to_vector(llvm::seq(begin, end),
+                                [&](unsigned loop) { return loops[loop] != 1 || findPadding(loop); });
+}
+
+IndexExpr Kernel::countSteps(ArrayRef<unsigned> chosen) const {
+  return product(llvm::map_to_vector<4>(chosen, [&](unsigned loop) { return loops[loop]; }));
 }
 
 void Kernel::findPaddings() {
@@ -67,9 +92,9 @@ const PaddedAxis *Kernel::findPadding(unsigned loop) const {
   return found == paddings.end() ? nullptr : found;
 }
 
-void Kernel::measure(func::FuncOp function) {
+void Kernel::measure(const Stage &stage) {
   widestType = getElementTypeOrSelf(result);
-  for (auto generic : function.getOps<linalg::GenericOp>()) {
+  for (auto generic : getGenerics(stage)) {
     for (Operation &op : *generic.getBody()) {
       for (Type type : op.getOperandTypes())
         if (type.isIntOrFloat() &&
@@ -104,17 +129,18 @@ void Kernel::store(ElementEmitter &emitter, ArrayRef<Coordinate> at) const {
   emitter.store(dest, where, element);
 }
 
-/// Evaluates one element in a scratch block, to learn the strides. Returns the loops whose index
-/// is used for more than addressing.
-SmallVector<bool> Kernel::probe(func::FuncOp function, const DenseMap<Value, Value> &addresses) {
+/// Evaluates one element in a scratch block, to learn the strides.
+void Kernel::probe() {
   Block scratch;
-  OpBuilder ir(function.getContext());
+  Location loc = result.getLoc();
+  OpBuilder ir(loc.getContext());
   ir.setInsertionPointToEnd(&scratch);
-  IndexBuilder indices(ir, function.getLoc());
-  ElementEmitter emitter(ir, indices, function.getLoc(), addresses);
+  IndexBuilder indices(ir, loc);
+  DenseMap<Value, Value> noAddresses;
+  ElementEmitter emitter(ir, indices, loc, noAddresses);
   Coordinates at;
   for (const IndexExpr &size : loops) {
-    Value variable = scratch.addArgument(ir.getIndexType(), function.getLoc());
+    Value variable = scratch.addArgument(ir.getIndexType(), loc);
     at.emplace_back(size == 1 ? 0 : IndexExpr::variable(variable));
   }
 
@@ -129,26 +155,26 @@ SmallVector<bool> Kernel::probe(func::FuncOp function, const DenseMap<Value, Val
   ArrayRef<Coordinate> stored = ArrayRef(at).take_front(parallelLoops);
   if (root) {
     Value sum =
-        LLVM::PoisonOp::create(ir, function.getLoc(), getElementTypeOrSelf(root.getResult(0)));
+        LLVM::PoisonOp::create(ir, loc, getElementTypeOrSelf(root.getResult(0)));
     emitter.remember(root.getResult(0), stored, emitter.evaluateBody(root, at, sum));
     collect(reducedAccesses);
   }
   store(emitter, stored);
   collect(otherAccesses);
 
-  auto isFixed = llvm::map_to_vector(scratch.getArguments(), [&](BlockArgument loop) {
+  isFixed = llvm::map_to_vector(scratch.getArguments(), [&](BlockArgument loop) {
     return !loop.use_empty() || findPadding(loop.getArgNumber());
   });
+  isLinear = !llvm::is_contained(isFixed, true);
   scratch.dropAllReferences();
-  return isFixed;
 }
 
-void Kernel::mergeLoops(ArrayRef<bool> isFixed) {
-  isLinear = !llvm::is_contained(isFixed, true);
+void Kernel::mergeLoops() {
   for (unsigned inner = loops.size(); inner-- > 1;) {
     if (loops[inner] == 1 || isFixed[inner])
       continue;
-    for (unsigned outer : llvm::reverse(llvm::seq(isReduced(inner) ? parallelLoops : 0, inner))) {
+    unsigned first = isReduced(inner) ? parallelLoops : inner >= rowLoops ? rowLoops : 0;
+    for (unsigned outer : llvm::reverse(llvm::seq(first, inner))) {
       if (loops[outer] == 1)
         continue;
       auto continues = [&](const Access &access) {
@@ -162,4 +188,4 @@ void Kernel::mergeLoops(ArrayRef<bool> isFixed) {
   }
 }
 
-} // namespace headrace::cpu
+} // namespace headrace::codegen

@@ -1,10 +1,10 @@
-#ifndef HEADRACE_LIB_CODEGEN_CPU_ELEMENTEMITTER_H
-#define HEADRACE_LIB_CODEGEN_CPU_ELEMENTEMITTER_H
+#ifndef HEADRACE_LIB_CODEGEN_COMMON_ELEMENTEMITTER_H
+#define HEADRACE_LIB_CODEGEN_COMMON_ELEMENTEMITTER_H
 
 #include "headrace/Support/IndexExpr.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
-namespace headrace::cpu {
+namespace headrace::codegen {
 
 /// An index for each lane of a vector: lane `l` has `base + l * step + irregular[l]`.
 struct Coordinate {
@@ -33,6 +33,10 @@ public:
   /// Vectors have `width` lanes, of which only the first `active` may touch memory.
   int64_t width = 1;
   IndexExpr active = 1;
+  /// What every tensor's address is a multiple of. Zero means its element's size.
+  int64_t baseAlignment = 0;
+  /// Loads are remembered by their offset, so that the views of a tensor share them.
+  bool sharesLoads = false;
   /// If set, memory is not touched; the offset of each access is appended here instead.
   SmallVector<std::pair<Value, IndexExpr>> *probe = nullptr;
 
@@ -45,7 +49,10 @@ public:
   Value evaluateBody(linalg::GenericOp op, ArrayRef<Coordinate> loops, Value accumulator = {});
   /// Supplies an element that the caller has computed.
   void remember(Value tensor, ArrayRef<Coordinate> at, Value element);
-  /// `tensor` must be a parameter, or a view of one.
+  /// Supplies what a load from `tensor`, or from any view of it, would give.
+  void supply(Value tensor, const Coordinate &offset, Value element);
+  Value load(Value tensor, const Coordinate &offset);
+  /// The elements of a tensor that has no address stay in registers.
   void store(Value tensor, ArrayRef<Coordinate> at, Value element);
 
   /// The loop indices of `op`, as coordinates of its operand `position`.
@@ -81,7 +88,7 @@ private:
   Value materialize(const Coordinate &coordinate);
   Value getLaneNumbers(Type element);
   Value getLaneAddresses(Value tensor, const Coordinate &offset);
-  Value load(Value tensor, const Coordinate &offset);
+  unsigned getAlignment(Value tensor, const IndexExpr &offset, int64_t lanes) const;
   Value loadStored(Value tensor, const Coordinate &offset);
   Value loadTransposed(Value tensor, const Coordinate &offset);
 
@@ -92,6 +99,6 @@ private:
   DenseMap<Value, SmallVector<std::pair<Coordinates, Value>, 0>> cache;
 };
 
-} // namespace headrace::cpu
+} // namespace headrace::codegen
 
 #endif

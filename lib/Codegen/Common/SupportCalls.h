@@ -1,11 +1,11 @@
-#ifndef HEADRACE_LIB_CODEGEN_CPU_SUPPORTCALLS_H
-#define HEADRACE_LIB_CODEGEN_CPU_SUPPORTCALLS_H
+#ifndef HEADRACE_LIB_CODEGEN_COMMON_SUPPORTCALLS_H
+#define HEADRACE_LIB_CODEGEN_COMMON_SUPPORTCALLS_H
 
 #include "headrace/Support/LLVM.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
-namespace headrace::cpu {
+namespace headrace::codegen {
 
 /// Calls a function of the C library or of Support.ll, and declares it if need be. A null `result`
 /// is void.
@@ -53,6 +53,6 @@ inline Value getFunctionAddress(OpBuilder &ir, Location loc, func::FuncOp functi
       .getResult(0);
 }
 
-} // namespace headrace::cpu
+} // namespace headrace::codegen
 
 #endif
