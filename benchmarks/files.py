@@ -25,6 +25,8 @@ class Workload:
 
 def write_workloads(names: list[str], folder: Path) -> list[Workload]:
     # Imported here to keep the frameworks out of the main process: see `isolation`.
+    import tensorflow.compat.v1 as tf
+
     from . import to_graphdef, to_onnx
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -32,7 +34,7 @@ def write_workloads(names: list[str], folder: Path) -> list[Workload]:
     for name in names:
         net = WORKLOADS[name]()
         workload = Workload(name, folder, net.output.shape, net.flops())
-        workload.path(".pb").write_bytes(to_graphdef.serialize(net))
+        workload.path(".pb").write_bytes(to_graphdef.serialize(net, tf))
         workload.path(".onnx").write_bytes(to_onnx.serialize(net))
         np.save(workload.path(".npy"), net.sample_input())
         workloads.append(workload)

@@ -1,7 +1,7 @@
 """A network's description, free of any framework. Images are NHWC, and all padding is TensorFlow's SAME."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ Shape = tuple[int, ...]
 INPUT = "x"
 OUTPUT = "logits"
 BATCH_NORM_EPSILON = 1e-3
+LAYER_NORM_EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class DepthwiseConv:
 @dataclass(frozen=True)
 class Dense:
     kernel: Array  # [input features, output features]
-    bias: Array
+    bias: Array | None
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,48 @@ class BatchNorm:
 class MaxPool:
     size: int
     stride: int
+
+
+@dataclass(frozen=True)
+class LayerNorm:
+    scale: Array
+    offset: Array
+
+
+@dataclass(frozen=True)
+class Attention:
+    """Takes queries, keys and values, each [batch, tokens, width]."""
+
+    heads: int
+
+
+@dataclass(frozen=True)
+class Lstm:
+    """Takes [steps, batch, features], and gives every step's output. The gates are input, forget, cell, output."""
+
+    kernel: Array  # [features + hidden, 4 * hidden]
+    bias: Array
+
+
+@dataclass(frozen=True)
+class DepthToSpace:
+    block: int
+
+
+class Gelu:
+    pass
+
+
+class Tanh:
+    pass
+
+
+class Softmax:
+    pass
+
+
+class Transpose:
+    """Of a matrix."""
 
 
 class Relu:
@@ -71,7 +114,9 @@ class GlobalAveragePool:
     pass
 
 
-Operation = Conv | DepthwiseConv | Dense | BatchNorm | MaxPool | Relu | Relu6 | Add | GlobalAveragePool
+Weighted = Conv | DepthwiseConv | Dense | BatchNorm | LayerNorm | Lstm
+Pointwise = Relu | Relu6 | Gelu | Tanh | Add
+Operation = Weighted | Pointwise | MaxPool | GlobalAveragePool | Softmax | Attention | DepthToSpace | Transpose
 
 
 @dataclass(frozen=True)
@@ -79,6 +124,13 @@ class Layer:
     operation: Operation
     inputs: tuple[Tensor, ...]
     output: Tensor
+
+    def flops(self) -> int:
+        """Counts two operations for each multiplication in a convolution or a product of matrices."""
+        *positions, width = self.output.shape
+        if isinstance(self.operation, Conv | DepthwiseConv | Dense | Lstm):
+            return 2 * math.prod(positions) * self.operation.kernel.size
+        return 4 * math.prod(positions) * positions[-1] * width if isinstance(self.operation, Attention) else 0
 
 
 def strided_shape(x: Tensor, stride: int, channels: int) -> Shape:
@@ -106,12 +158,26 @@ class Network:
         return np.random.default_rng(1).standard_normal(self.input_shape, np.float32)
 
     def flops(self) -> int:
-        """Counts two operations for each multiplication in the convolutions and dense layers."""
-        return sum(
-            2 * math.prod(layer.output.shape[:-1]) * layer.operation.kernel.size
-            for layer in self.layers
-            if isinstance(layer.operation, Conv | DepthwiseConv | Dense)
-        )
+        return sum(layer.flops() for layer in self.layers)
+
+    def weights(self) -> list[Array]:
+        fields = (value for layer in self.layers for value in vars(layer.operation).values())
+        return [value for value in fields if isinstance(value, np.ndarray)]
+
+    def least_bytes(self) -> int:
+        """What any engine must read and write in float32: the input, the weights and the output."""
+        weights = sum(weight.size for weight in self.weights())
+        return 4 * (math.prod(self.input_shape) + weights + math.prod(self.output.shape))
+
+    def fold_batch_norms(self) -> None:
+        """Moves each into the convolution before it, for engines that are given their weights only at run time."""
+        for position in reversed(range(1, len(self.layers))):
+            before, layer = self.layers[position - 1 : position + 1]
+            if isinstance(conv := before.operation, Conv) and isinstance(norm := layer.operation, BatchNorm):
+                factor = norm.scale / np.sqrt(norm.variance + np.float32(BATCH_NORM_EPSILON))
+                bias = norm.offset + ((0 if conv.bias is None else conv.bias) - norm.mean) * factor
+                folded = replace(conv, kernel=conv.kernel * factor, bias=bias)
+                self.layers[position - 1 : position + 1] = [Layer(folded, before.inputs, layer.output)]
 
     def conv(self, x: Tensor, channels: int, size: int, stride: int = 1, *, bias: bool = False) -> Tensor:
         kernel = self._kernel(x, (size, size, x.shape[-1], channels), fan_in=size * size * x.shape[-1])
@@ -122,9 +188,37 @@ class Network:
         kernel = self._kernel(x, (size, size, x.shape[-1], 1), fan_in=size * size)
         return self._append(DepthwiseConv(kernel, stride), (x,), strided_shape(x, stride, x.shape[-1]), 1.0)
 
-    def dense(self, x: Tensor, features: int) -> Tensor:
+    def dense(self, x: Tensor, features: int, *, bias: bool = True) -> Tensor:
         kernel = self._kernel(x, (x.shape[-1], features), fan_in=x.shape[-1])
-        return self._append(Dense(kernel, self._normal((features,), 0.1)), (x,), (x.shape[0], features), 1.0)
+        operation = Dense(kernel, self._normal((features,), 0.1) if bias else None)
+        return self._append(operation, (x,), (*x.shape[:-1], features), 1.0)
+
+    def layer_norm(self, x: Tensor) -> Tensor:
+        return self._append(LayerNorm(self._near(x.shape[-1:], 1), self._normal(x.shape[-1:], 0.1)), (x,), x.shape, 1.0)
+
+    def attention(self, queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
+        return self._append(Attention(heads), (queries, keys, values), queries.shape, values.mean_square / 8)
+
+    def lstm(self, x: Tensor, hidden: int) -> Tensor:
+        kernel = self._kernel(x, (x.shape[-1] + hidden, 4 * hidden), fan_in=x.shape[-1] + hidden)
+        return self._append(Lstm(kernel, self._normal((4 * hidden,), 0.1)), (x,), (*x.shape[:-1], hidden), 0.05)
+
+    def depth_to_space(self, x: Tensor, block: int) -> Tensor:
+        batch, height, width, channels = x.shape
+        shape = (batch, height * block, width * block, channels // block**2)
+        return self._append(DepthToSpace(block), (x,), shape, x.mean_square)
+
+    def gelu(self, x: Tensor) -> Tensor:
+        return self._append(Gelu(), (x,), x.shape, x.mean_square / 2)
+
+    def tanh(self, x: Tensor) -> Tensor:
+        return self._append(Tanh(), (x,), x.shape, min(x.mean_square, 0.4))
+
+    def softmax(self, x: Tensor) -> Tensor:
+        return self._append(Softmax(), (x,), x.shape, 1 / x.shape[-1] ** 2)
+
+    def transpose(self, x: Tensor) -> Tensor:
+        return self._append(Transpose(), (x,), x.shape[::-1], x.mean_square)
 
     def batch_norm(self, x: Tensor, gain: float = 1.0) -> Tensor:
         shape = x.shape[-1:]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from .network import Network, Tensor
+from .network import Network, Shape, Tensor
 
 IMAGE = (1, 224, 224, 3)
 CLASSES = 1000
@@ -24,8 +24,8 @@ def bottleneck(net: Network, x: Tensor, width: int, stride: int) -> Tensor:
     return replace(net.relu(total), mean_square=total.mean_square)
 
 
-def resnet50() -> Network:
-    net = Network(IMAGE)
+def resnet50(shape: Shape = IMAGE) -> Network:
+    net = Network(shape)
     x = net.max_pool(net.relu(net.batch_norm(net.conv(net.input, 64, 7, 2))), 3, 2)
     for width, blocks, stride in ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)):
         for block in range(blocks):
@@ -50,6 +50,23 @@ def mobilenet_v2() -> Network:
             x = inverted_residual(net, x, expansion, channels, stride if block == 0 else 1)
     x = net.relu6(net.batch_norm(net.conv(x, 1280, 1)))
     net.dense(net.global_average_pool(x), CLASSES)
+    return net
+
+
+def encoder(tokens: int, layers: int = 6, width: int = 384, heads: int = 12) -> Network:
+    """As BERT's, with the norms after the residual sums."""
+    net = Network((1, tokens, width))
+    x = net.input
+    for _ in range(layers):
+        mixed = net.attention(net.dense(x, width), net.dense(x, width), net.dense(x, width), heads)
+        x = net.layer_norm(net.add(x, net.dense(mixed, width)))
+        x = net.layer_norm(net.add(x, net.dense(net.gelu(net.dense(x, 4 * width)), width)))
+    return net
+
+
+def row_chain(rows: int, columns: int) -> Network:
+    net = Network((rows, columns))
+    net.softmax(net.add(net.gelu(net.layer_norm(net.input)), net.input))
     return net
 
 

@@ -15,8 +15,8 @@ find_package(nanobind CONFIG REQUIRED)
 # A library of its own, because only code built with the same flags can share the precompiled header.
 nanobind_build_library(nanobind-static AS_SYSINCLUDE)
 headrace_library(HeadraceBindings
-  SOURCES native/Conversions.cpp native/FileBindings.cpp native/GraphBindings.cpp
-          native/SessionBindings.cpp
+  SOURCES native/Conversions.cpp native/DeviceArray.cpp native/FileBindings.cpp
+          native/GraphBindings.cpp native/SessionBindings.cpp
   LINK HeadraceGraph)
 target_include_directories(HeadraceBindings SYSTEM PUBLIC
   $<TARGET_PROPERTY:nanobind-static,INTERFACE_INCLUDE_DIRECTORIES> ${Python_NumPy_INCLUDE_DIRS})

@@ -2,6 +2,7 @@ headrace_library(HeadraceGraph
   SOURCES
     Call.cpp
     Deployment.cpp
+    Devices.cpp
     DiskCache.cpp
     Gradients.cpp
     Graph.cpp

@@ -1,5 +1,7 @@
 #include "Call.h"
 
+#include "headrace-c/runtime.h"
+
 namespace headrace::graph {
 
 using namespace std::chrono_literals;
@@ -13,6 +15,7 @@ Call::Call(const LoadedModel &model, const headrace_context &base, SharedState &
   if (options.timeoutMs > 0)
     deadline = Clock::now() + std::min(options.timeoutMs, int64_t{1} << 40) * 1ms;
   context.user_data = this;
+  context.device = options.device;
   context.is_cancelled = [](const headrace_context *self) -> int { return of(self).mustStop(); };
   context.next_random_run = [](const headrace_context *self) {
     return of(self).options.salt +
@@ -26,6 +29,9 @@ Call::Call(const LoadedModel &model, const headrace_context &base, SharedState &
     bool succeeded = of(self).host.call(target, ArrayRef(inputs, inputCount),
                                         MutableArrayRef(results, outputCount));
     of(self).lockVariables();
+    // It may also have moved the variables to another device, and asking for them brings them back.
+    const headrace_model &descriptor = of(self).model.getDescriptor();
+    succeeded &= descriptor.variable_count == 0 || self->variables(self, &descriptor);
     return succeeded ? 0 : 1;
   };
 }
@@ -116,7 +122,10 @@ int Call::collectOutputs() {
     MutableArrayRef<char> memory = host.makeOutput(i, entry.outputs[i]->element_type, output.shape);
     if (!memory.data())
       return HEADRACE_OUT_OF_MEMORY;
-    std::copy_n(static_cast<char *>(output.block), memory.size(), memory.data());
+    if (!context.device)
+      std::copy_n(static_cast<char *>(output.block), memory.size(), memory.data());
+    else if (int status = headrace_device_copy(&context, memory.data(), output.block, memory.size()))
+      return status;
   }
   return HEADRACE_OK;
 }

@@ -25,6 +25,7 @@ public:
     /// Added to the number of the run, which random ops draw from.
     uint64_t salt;
     int64_t timeoutMs;
+    const headrace_device *device;
   };
 
   Call(const LoadedModel &model, const headrace_context &base, SharedState &shared, Host &host,

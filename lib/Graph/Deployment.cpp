@@ -55,6 +55,10 @@ Expected<LoadedStep> loadStep(std::shared_ptr<Session> session, StringRef path, 
   SmallVector<Step::Input> inputs;
   SmallVector<std::string> outputs;
   std::shared_ptr<llvm::WritableMemoryBuffer> bytecode;
+  // The devices that a file names are those of the machine that it was made on.
+  Expected<std::optional<Gpu>> gpu = session->place({});
+  if (!gpu)
+    return gpu.takeError();
   {
     Workbench bench;
     entry.boundary.allowsUnknownRanks = true;
@@ -100,6 +104,7 @@ Expected<LoadedStep> loadStep(std::shared_ptr<Session> session, StringRef path, 
                 specialize(*module, feeds);
               return module;
             });
+  step.placeOn(*gpu);
   SmallVector<Buffer> shapes;
   for (const Step::Input &input : step.getInputs())
     if (input.shape && ShapedType::isStaticShape(*input.shape))

@@ -81,7 +81,7 @@ static std::optional<std::string> openFolder() {
   return std::string(folder);
 }
 
-std::optional<CacheEntry> CacheEntry::forModule(ModuleOp module) {
+std::optional<CacheEntry> CacheEntry::forModule(ModuleOp module, StringRef options) {
   static const std::optional<std::string> compiler = describeCompiler();
   CacheEntry entry;
   std::string limit = llvm::sys::Process::GetEnv("HEADRACE_CACHE_BYTES").value_or("");
@@ -92,7 +92,7 @@ std::optional<CacheEntry> CacheEntry::forModule(ModuleOp module) {
     return std::nullopt;
 
   HashingStream hash;
-  hash << *compiler;
+  hash << *compiler << '\n' << options << '\n';
   bool isWritten = succeeded(writeBytecodeToFile(module, hash));
   // llvm::pruneCache deletes only files with this prefix.
   entry.path = *folder + "/llvmcache-" + hash.finish();

@@ -12,7 +12,7 @@ namespace headrace::graph {
 class CacheEntry {
 public:
   /// Null if HEADRACE_CACHE_BYTES is 0, or if there is no folder that only this user can write.
-  static std::optional<CacheEntry> forModule(ModuleOp module);
+  static std::optional<CacheEntry> forModule(ModuleOp module, StringRef options);
 
   std::unique_ptr<llvm::MemoryBuffer> load() const;
   void store(StringRef object) const;

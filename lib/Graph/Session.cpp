@@ -37,12 +37,15 @@ struct Session::Runtime : SharedState {
 
   headrace_context *threads = nullptr;
   headrace_session *variables = nullptr;
+  /// Those that may hold variables.
+  std::map<int, Gpu> gpus;
   /// Added to the run's number for random nodes that have no seed.
   uint64_t salt = drawEntropy();
 };
 
-Expected<std::shared_ptr<Session>> Session::create(int threads) {
+Expected<std::shared_ptr<Session>> Session::create(int threads, Placement placement) {
   auto session = std::make_shared<Session>();
+  session->placement = placement;
   Runtime &runtime = *(session->runtime = std::make_shared<Runtime>());
   if (headrace_context_create(threads, &runtime.threads) != HEADRACE_OK ||
       headrace_session_create(nullptr, runtime.threads, &runtime.variables) != HEADRACE_OK)
@@ -92,11 +95,14 @@ struct Step::Variant {
   ~Variant() {
     if (std::shared_ptr<Session::Runtime> owner = runtime.lock())
       headrace_session_remove_model(owner->variables, &model.getDescriptor());
+    if (gpu)
+      headrace_device_unload(gpu->context.get(), &model.getDescriptor());
   }
 
   LoadedModel model;
   bool isSalted, writesVariables;
   std::weak_ptr<Session::Runtime> runtime;
+  std::optional<Gpu> gpu;
 };
 
 Expected<Step> Step::create(std::shared_ptr<Session> session, const Graph &graph,
@@ -114,13 +120,18 @@ Expected<Step> Step::create(std::shared_ptr<Session> session, const Graph &graph
   }
   if (subgraph.nodes.empty() && subgraph.request.fetches.empty())
     return Step(std::move(session), std::move(inputs), nullptr);
-  return Step(std::move(session), std::move(inputs),
+  Expected<std::optional<Gpu>> gpu = session->place(subgraph.nodes);
+  if (!gpu)
+    return gpu.takeError();
+  Step step(std::move(session), std::move(inputs),
               [library = graph.getLibrary(),
                subgraph = std::move(subgraph)](MLIRContext *context, ArrayRef<dfg::Feed> feeds) {
                 ModuleCopier copier(*library, context);
                 copier.addEntry("main", subgraph, feeds);
                 return copier.finish();
               });
+  step.placeOn(*gpu);
+  return step;
 }
 
 Error Step::checkShapes(ArrayRef<Buffer> values) const {
@@ -220,13 +231,15 @@ static bool writesVariables(ModuleOp module) {
   return writes;
 }
 
-static Expected<LoadedModel> compileOrLoad(OwningOpRef<ModuleOp> module, bool mayCache,
+static Expected<LoadedModel> compileOrLoad(OwningOpRef<ModuleOp> module, bool mayCache, const std::optional<GpuOptions> &gpu,
                                            const Workbench &bench) {
-  std::optional<CacheEntry> entry = mayCache ? CacheEntry::forModule(*module) : std::nullopt;
+  std::string variant = gpu ? gpu->chips.front() + (gpu->allowsTf32 ? " tf32" : "") : "";
+  std::optional<CacheEntry> entry = mayCache ? CacheEntry::forModule(*module, variant) : std::nullopt;
   if (std::unique_ptr<llvm::MemoryBuffer> object = entry ? entry->load() : nullptr)
     return LoadedModel::fromObject(std::move(object));
   CompileOptions options;
   options.isDefaultModel = true;
+  options.gpu = gpu;
   FailureOr<Compiled> compiled = compile(std::move(module), dfg::Boundary(), options);
   if (failed(compiled))
     return bench.getCompileError();
@@ -242,9 +255,12 @@ Expected<const Step::Variant *> Step::compile(const Key &key, Host &host) {
     return bench.getCompileError();
   Entropy entropy = addEntropy(*module);
   bool writes = writesVariables(*module);
+  std::optional<GpuOptions> options;
+  if (gpu)
+    options = {{"sm_" + std::to_string(headrace_device_capability(gpu->context.get()))}, session->placement.allowsTf32};
   std::optional<Expected<LoadedModel>> model;
   host.unlocked(
-      [&] { model.emplace(compileOrLoad(std::move(module), entropy != Entropy::InSeeds, bench)); });
+      [&] { model.emplace(compileOrLoad(std::move(module), entropy != Entropy::InSeeds, options, bench)); });
   if (!*model)
     return model->takeError();
   // Another thread may have finished first, and be running its code.
@@ -255,8 +271,10 @@ Expected<const Step::Variant *> Step::compile(const Key &key, Host &host) {
   if (Error error = toError(
           headrace_session_add_model(session->runtime->variables, &(*model)->getDescriptor())))
     return error;
+  if (gpu)
+    session->runtime->gpus.emplace(gpu->ordinal, *gpu);
   variants[key] =
-      std::make_shared<Variant>(**model, entropy == Entropy::InRunNumber, writes, session->runtime);
+      std::make_shared<Variant>(**model, entropy == Entropy::InRunNumber, writes, session->runtime, gpu);
   return variants[key].get();
 }
 
@@ -338,7 +356,7 @@ Error Step::run(ArrayRef<Buffer> values, Host &host, int64_t timeoutMs) {
     return variant.takeError();
 
   Call call((*variant)->model, *headrace_session_context(runtime->variables), *runtime, host,
-            {(*variant)->writesVariables, (*variant)->isSalted ? runtime->salt : 0, timeoutMs});
+            {(*variant)->writesVariables, (*variant)->isSalted ? runtime->salt : 0, timeoutMs, gpu ? gpu->context->device : nullptr});
   for (auto [input, value] : llvm::zip(inputs, values))
     if (input.isUsed)
       if (Error error = call.addInput(value))

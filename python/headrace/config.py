@@ -1,8 +1,10 @@
-"""The devices that Headrace runs on: the CPU."""
+"""The devices that Headrace runs on: the CPU, and NVIDIA's GPUs."""
 
 import sys as _sys
 from typing import NamedTuple as _NamedTuple
 
+import _headrace
+from headrace._core import devices as _devices
 from headrace._core import missing as _missing
 
 
@@ -16,16 +18,32 @@ class LogicalDevice(_NamedTuple):
     device_type: str
 
 
+def _list(device_type: str | None) -> list[tuple[str, int]]:
+    counts = {"CPU": lambda: 1, "GPU": _headrace.count_gpus}
+    return [(kind, i) for kind, count in counts.items() if device_type in (None, kind) for i in range(count())]
+
+
 def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
-    return [PhysicalDevice("/physical_device:CPU:0", "CPU")] if device_type in (None, "CPU") else []
+    return [PhysicalDevice(f"/physical_device:{kind}:{i}", kind) for kind, i in _list(device_type)]
 
 
 def list_logical_devices(device_type: str | None = None) -> list[LogicalDevice]:
-    return [LogicalDevice("/device:CPU:0", "CPU")] if device_type in (None, "CPU") else []
+    return [LogicalDevice(f"/device:{kind}:{i}", kind) for kind, i in _list(device_type)]
 
 
 def set_memory_growth(device: PhysicalDevice, enable: bool) -> None:
-    raise ValueError(f"only a GPU has memory growth, and {device} is not one")
+    """Changes nothing: a GPU's memory is always taken as it is needed."""
+    if device.device_type != "GPU":
+        raise ValueError(f"only a GPU has memory growth, and {device} is not one")
+
+
+def enable_tensor_float_32_execution(enabled: bool) -> None:
+    """Lets the sessions made from now on round float32 operands for a GPU's tensor cores."""
+    _devices.settings.precision = "tf32" if enabled else "float32"
+
+
+def tensor_float_32_execution_enabled() -> bool:
+    return _devices.settings.precision == "tf32"
 
 
 experimental = _sys.modules[__name__]

@@ -2,15 +2,16 @@
 
 from typing import Any as _Any
 
+import _headrace
 from headrace._core import missing as _missing
 
 
 def is_gpu_available(cuda_only: bool = False) -> bool:
-    return False
+    return _headrace.count_gpus() > 0
 
 
 def gpu_device_name() -> str:
-    return ""
+    return "/device:GPU:0" if is_gpu_available() else ""
 
 
 def __getattr__(name: str) -> _Any:

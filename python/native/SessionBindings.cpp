@@ -1,4 +1,4 @@
-#include "Conversions.h"
+#include "DeviceArray.h"
 #include "headrace/Dialect/DFG/IR/GraphWalk.h"
 #include "headrace/Graph/Deployment.h"
 #include "headrace/Graph/Stages.h"
@@ -26,6 +26,10 @@ public:
   MutableArrayRef<char> makeOutput(size_t position, StringRef elementType,
                                    ArrayRef<int64_t> shape) override {
     outputs.resize(std::max(outputs.size(), position + 1));
+    if (outputGpu) {
+      outputs[position] = DeviceArray::create(*outputGpu, elementType, shape);
+      return outputs[position] ? nb::cast<DeviceArray &>(outputs[position]).getBytes() : MutableArrayRef<char>();
+    }
     outputs[position] = makeArray(getDtype(elementType), shape);
     if (outputs[position])
       return getBytes(outputs[position]);
@@ -54,6 +58,8 @@ public:
   }
 
   SmallVector<nb::object, 8> outputs;
+  /// If set, the outputs stay in its memory.
+  const graph::Gpu *outputGpu = nullptr;
 
 private:
   void callPython(StringRef token, ArrayRef<headrace_tensor> inputs,
@@ -100,6 +106,11 @@ struct Arguments {
       // NumPy would make a NaN of it.
       if (array.is_none())
         throw nb::type_error(("the value for tensor '" + input.name + "' is None").c_str());
+      if (step.getGpu() && isOnGpu(array)) {
+        buffers.push_back(borrowFromGpu(array, input, array));
+        isAnyOnGpu = true;
+        continue;
+      }
       array = toDenseArray(array, getDtype(input.elementType));
       buffers.push_back(getBuffer(array));
     }
@@ -107,6 +118,7 @@ struct Arguments {
 
   SmallVector<nb::object, 8> arrays;
   SmallVector<graph::Buffer, 8> buffers;
+  bool isAnyOnGpu = false;
 };
 
 } // namespace
@@ -118,6 +130,18 @@ static nb::list run(Step &step, nb::handle values, int64_t timeoutMs, nb::handle
   nb::list results;
   for (nb::object &output : host.outputs)
     results.append(toScalarIfPossible(std::move(output)));
+  return results;
+}
+
+/// As `run`, but the results are arrays, and are on the GPU if any argument is.
+static nb::list callModel(Step &step, nb::handle values, nb::handle callback) {
+  Arguments arguments(step, values);
+  PythonHost host(callback);
+  host.outputGpu = arguments.isAnyOnGpu ? &*step.getGpu() : nullptr;
+  check(step.run(arguments.buffers, host));
+  nb::list results;
+  for (nb::object &output : host.outputs)
+    results.append(output);
   return results;
 }
 
@@ -172,18 +196,27 @@ static nb::tuple load(const std::shared_ptr<Session> &session, const std::string
   return nb::make_tuple(std::move(loaded.step), inputNames, outputNames);
 }
 
+static std::optional<GpuOptions> readDevice(const std::string &device, const std::string &precision, const std::vector<std::string> &chips = {}) {
+  std::optional<GpuOptions> gpu;
+  if (Error error = parseDevice(device, precision, chips).moveInto(gpu))
+    throw nb::value_error(llvm::toString(std::move(error)).c_str());
+  return gpu;
+}
+
 using EntryIds = std::tuple<std::string, RequestIds, std::vector<std::optional<std::string>>>;
 
 static void exportGraph(const graph::Graph &graph, const std::vector<EntryIds> &entries,
                         Session *session, const std::string &path, const std::string &name,
-                        const std::string &triple, const std::vector<std::string> &cpus) {
+                        const std::string &triple, const std::vector<std::string> &cpus, const std::string &device, const std::string &precision, const std::vector<std::string> &chips) {
   std::vector<graph::ExportedEntry> exported;
   for (const auto &[entryName, ids, shapes] : entries) {
     exported.push_back({entryName, toRequest(graph, ids), llvm::to_vector(shapes)});
     exported.back().shapes.resize(exported.back().request.feeds.size());
   }
   PythonHost host;
-  check(exportObject(graph, exported, session, path, {name, triple, llvm::to_vector(cpus)}, host));
+  CompileOptions options{name, triple, llvm::to_vector(cpus)};
+  options.gpu = readDevice(device, precision, chips);
+  check(exportObject(graph, exported, session, path, options, host));
 }
 
 static nb::object readVariable(Session &session, const graph::Graph &graph, size_t node) {
@@ -200,20 +233,26 @@ static void writeVariable(Session &session, const graph::Graph &graph, size_t no
                               toArray(elementType, value, graph.getContext()), host));
 }
 
+static std::shared_ptr<Session> createSession(int threads, const std::string &device, const std::string &precision, bool isSoft, int gpuLimit) {
+  bool prefersGpu = readDevice(device, "float32").has_value(), allowsTf32 = readDevice("cuda", precision)->allowsTf32;
+  return unwrap(Session::create(threads, {prefersGpu, isSoft, allowsTf32, gpuLimit}));
+}
+
 void bindSession(nb::module_ &module) {
   nb::class_<Step>(module, "Step")
       .def("run", run)
+      .def("call", callModel)
       .def("summarize", summarize)
       .def_prop_ro("compilations", &Step::countCompilations);
   nb::class_<Session>(module, "Session")
-      .def(nb::new_([](int threads) { return unwrap(Session::create(threads)); }))
+      .def(nb::new_(&createSession))
       .def("close", &Session::close)
       .def("prepare", prepare)
       .def("read_variable", readVariable)
       .def("write_variable", writeVariable)
       .def("load", load);
   module.def("export", exportGraph, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg());
+             nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }
 
 } // namespace headrace::python

@@ -14,6 +14,12 @@ RUN, COMPILE, TRANSLATE, OPT = (BUILD / "bin" / f"headrace-{name}" for name in (
 IS_X86 = platform.machine() == "x86_64"
 HAS_AVX2 = IS_X86 and " avx2" in Path("/proc/cpuinfo").read_text()
 
+# Set HEADRACE_CUDA_DRIVER to libcuda.so.1 to test on a real GPU.
+TEST_DRIVER = BUILD / "lib" / "libheadrace_cuda_sim.so"
+CUDA_DRIVER = os.environ.setdefault("HEADRACE_CUDA_DRIVER", str(TEST_DRIVER))
+needs_cuda = pytest.mark.skipif(not TEST_DRIVER.exists(), reason="needs the CUDA Toolkit")
+CUDA = ["--device", "cuda"]
+
 BASELINE_CPU = pytest.param(["--cpu", "x86-64"], id="sse2", marks=pytest.mark.skipif(not IS_X86, reason="needs x86"))
 AVX2_CPU = pytest.param(
     ["--cpu", "x86-64-v3", "--threads", "3"],
@@ -21,10 +27,11 @@ AVX2_CPU = pytest.param(
     marks=pytest.mark.skipif(not HAS_AVX2, reason="needs AVX2"),
 )
 ONE_THREAD = pytest.param(["--threads", "1"], id="host-1-thread")
+GPU = pytest.param(CUDA, id="gpu", marks=needs_cuda)
 THREE_THREADS = pytest.param(["--threads", "3"], id="host-3-threads")
 
 # Each vector width has its own tiles, and so its own remainders.
-on_each_cpu = pytest.mark.parametrize("flags", [ONE_THREAD, BASELINE_CPU, AVX2_CPU])
+on_each_target = pytest.mark.parametrize("flags", [ONE_THREAD, BASELINE_CPU, AVX2_CPU, GPU])
 on_one_and_three_threads = pytest.mark.parametrize("flags", [ONE_THREAD, THREE_THREADS])
 
 

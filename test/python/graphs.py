@@ -1,9 +1,10 @@
 """Writes text GraphDefs, runs them with headrace-run, and compares the results with NumPy's."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
-from commands import RUN, execute
+from commands import CUDA, RUN, execute
 
 TENSORFLOW_NAMES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
 FLOAT_TOLERANCES = {"float16": 2e-3, "float32": 2e-5, "float64": 1e-12}
@@ -191,6 +192,9 @@ class Graph:
         for position, tensor in enumerate(outputs):
             self.output_path(position).unlink(missing_ok=True)
             arguments += ["--output", f"{tensor.name}={self.output_path(position)}"]
+        # The variable that moves Python's sessions to the GPU moves these runs too.
+        if os.environ.get("HEADRACE_DEVICE") == "cuda" and not {"--cpu", "--device"} & set(flags) and not model:
+            arguments += CUDA
         return execute(RUN, model or self.save(), *arguments, *flags)
 
     def run(self, outputs, *flags, model=None):

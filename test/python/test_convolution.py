@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import reference
-from commands import AVX2_CPU, BASELINE_CPU, ONE_THREAD, THREE_THREADS, on_each_cpu, on_one_and_three_threads
+from commands import AVX2_CPU, BASELINE_CPU, ONE_THREAD, THREE_THREADS, on_each_target, on_one_and_three_threads
 from graphs import Graph
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,7 +50,7 @@ def expect_convolution(graph, image, weights, *settings, op="Conv2D", has_consta
     graph.expect(result, oracle(image, weights, *settings), f"{image.shape} by {weights.shape} {settings}")
 
 
-@on_each_cpu
+@on_each_target
 def test_constant_filters(graph, normal, flags):
     for image, weights, *settings in CONVOLUTIONS:
         expect_convolution(graph, normal(*image), normal(*weights), *settings)
@@ -64,7 +64,7 @@ def test_fed_filters(graph, normal):
     graph.check("--threads", "3")
 
 
-@on_each_cpu
+@on_each_target
 def test_depthwise(graph, normal, flags):
     for image, weights, *settings in DEPTHWISE_CONVOLUTIONS:
         expect_convolution(graph, normal(*image), normal(*weights), *settings, op=DEPTHWISE)
@@ -126,7 +126,7 @@ def test_padding_stays_zero_after_a_producer(graph, normal):
     graph.check()
 
 
-@on_each_cpu
+@on_each_target
 def test_pools(graph, normal, flags):
     for shape, window, strides, padding in [
         ((1, 9, 11, 1), (2, 2), (2, 2), "VALID"),

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import reference
-from commands import IS_X86, on_each_cpu
+from commands import IS_X86, on_each_target
 from graphs import Graph
 from reference import wide
 
@@ -126,7 +126,7 @@ def test_integer_powers_signs_and_remainders(graph):
     graph.check()
 
 
-@on_each_cpu
+@on_each_target
 def test_broadcasting_and_odd_sizes(graph, normal, flags):
     for left, right in [
         ((), ()),
@@ -183,7 +183,7 @@ def test_casts_truncate_wrap_and_extend(graph):
     graph.check()
 
 
-@on_each_cpu
+@on_each_target
 def test_every_float16_converts_exactly(graph, flags):
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     graph.expect(graph.cast(graph.input(halves), np.float32), halves.astype(np.float32), ulps=0)

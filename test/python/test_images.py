@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import reference
-from commands import assert_refused, on_each_cpu
+from commands import assert_refused, on_each_target
 from graphs import Graph
 
 
@@ -91,7 +91,7 @@ def expect_suppressions(graph, rng, count):
     graph.expect(soft.port(1, np.float32), lowered)
 
 
-@on_each_cpu
+@on_each_target
 def test_non_max_suppression(graph, rng, flags):
     expect_suppressions(graph, rng, 77)
     graph.check(*flags)

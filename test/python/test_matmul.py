@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import reference
-from commands import on_each_cpu, on_one_and_three_threads
+from commands import on_each_target, on_one_and_three_threads
 from graphs import Graph
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,7 +21,7 @@ def expect_product(graph, a, b, *, has_constant_weights=True, transpose_a=False,
     graph.expect(product, wide(a) @ wide(b), f"{a.shape} by {b.shape}")
 
 
-@on_each_cpu
+@on_each_target
 @pytest.mark.parametrize("has_constant_weights", [True, False], ids=["constant", "fed"])
 def test_sizes_off_the_tiles(graph, normal, flags, has_constant_weights):
     for rows, depth, columns in SIZES:
@@ -70,7 +70,7 @@ def test_batches_broadcast(graph, normal, flags):
     graph.check(*flags)
 
 
-@on_each_cpu
+@on_each_target
 def test_fused_epilogues(graph, normal, flags):
     a, bias, residual, row_scale = normal(31, 45), normal(51), normal(31, 51), normal(31, 1)
     x = graph.input(a)

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from commands import on_each_cpu, on_one_and_three_threads
+from commands import on_each_target, on_one_and_three_threads
 from graphs import Graph
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,7 +55,7 @@ def test_any_subscript(tmp_path_factory, indices):
     graph.check()
 
 
-@on_each_cpu
+@on_each_target
 def test_transposes(graph, flags):
     cases = [((5, 19, 35), order) for order in itertools.permutations(range(3))]
     for shape, order in [*cases, ((517, 301), (1, 0)), ((2, 3, 1, 4, 5), (4, 2, 0, 3, 1))]:

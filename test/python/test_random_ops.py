@@ -1,6 +1,6 @@
 import numpy as np
 import reference
-from commands import on_each_cpu
+from commands import on_each_target
 
 # What TensorFlow 2.19.1 draws at these positions on its first run, with seed = 7 and seed2 = 11.
 POSITIONS = [0, 1, 2, 3, 4, 1000]
@@ -21,7 +21,7 @@ def uniform(graph, shape, dtype=np.float32, **seeds):
     return graph.op("RandomUniform", shape, dtype=dtype, result=dtype, **seeds)
 
 
-@on_each_cpu
+@on_each_target
 def test_seeded_stream_is_tensorflows(graph, flags):
     for dtype, expected in TENSORFLOW_STREAMS.items():
         drawn = uniform(graph, [100003], dtype, seed=7, seed2=11)

@@ -1,12 +1,12 @@
 import numpy as np
 import reference
-from commands import on_each_cpu, on_one_and_three_threads
+from commands import on_each_target, on_one_and_three_threads
 from reference import wide
 
 REDUCTIONS = {"Sum": np.sum, "Mean": np.mean, "Prod": np.prod, "Max": np.max, "Min": np.min}
 
 
-@on_each_cpu
+@on_each_target
 def test_each_arrangement_of_axes(graph, normal, flags):
     for shape, axes in [
         ((1,), [0]),
@@ -70,7 +70,7 @@ def test_arg_extremes_take_the_first_of_a_tie(graph, rng):
     graph.check()
 
 
-@on_each_cpu
+@on_each_target
 def test_softmax(graph, normal, flags):
     for shape in [(3, 1), (37, 10), (2, 3, 67), (129, 1001)]:
         # Without subtracting the largest, these would overflow.

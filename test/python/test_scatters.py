@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from commands import assert_refused, on_each_cpu
+from commands import assert_refused, on_each_target
 from graphs import Graph
 from reference import wide
 from test_symbolic_shapes import check_at_each_size
@@ -33,7 +33,7 @@ def expect_scatters(graph, rng, dtype, width):
     graph.expect(graph.op("Identity", operands[0]), x, "the operand is left intact")
 
 
-@on_each_cpu
+@on_each_target
 def test_scatters_and_scans(graph, rng, normal, flags):
     for dtype, width in [(np.float32, (37,)), (np.float16, (2, 3)), (np.uint8, ()), (np.int64, (4500,))]:
         expect_scatters(graph, rng, dtype, width)

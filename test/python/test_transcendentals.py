@@ -2,7 +2,7 @@
 
 import numpy as np
 import reference
-from commands import on_each_cpu
+from commands import on_each_target
 from reference import wide
 
 SAMPLES = 20011
@@ -36,7 +36,7 @@ def between(rng, low, high):
     return rng.uniform(low, high, SAMPLES).astype(np.float32)
 
 
-@on_each_cpu
+@on_each_target
 def test_unary_accuracy(graph, rng, flags):
     for op, (function, low, high) in UNARY.items():
         a = np.concatenate([SPECIAL_VALUES, any_magnitude(rng), between(rng, low, high), between(rng, -1, 1)])
@@ -53,7 +53,7 @@ def test_sine_and_cosine_near_their_zeros(graph, rng):
     graph.check()
 
 
-@on_each_cpu
+@on_each_target
 def test_binary_accuracy(graph, rng, flags):
     pairs = [
         [grid.ravel() for grid in np.meshgrid(SPECIAL_VALUES, SPECIAL_VALUES)],

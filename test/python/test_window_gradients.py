@@ -2,7 +2,7 @@
 
 import numpy as np
 import reference
-from commands import on_each_cpu
+from commands import on_each_target
 from reference import wide
 from test_symbolic_shapes import check_at_each_size, weights
 
@@ -55,7 +55,7 @@ def expect_pools(graph, x, image, window, strides, padding):
     graph.expect(dx, add_up(image, taps, np.broadcast_to(shares, taps.shape)))
 
 
-@on_each_cpu
+@on_each_target
 def test_gradients_of_common_layers(graph, normal, flags):
     for shape, taps, op in [
         ((4, 24, 23, 1), (5, 5, 1, 20), "Conv2D"),

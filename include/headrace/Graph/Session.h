@@ -2,13 +2,14 @@
 #define HEADRACE_GRAPH_SESSION_H
 
 #include "headrace/Driver/LoadedModel.h"
+#include "headrace/Graph/Devices.h"
 #include "headrace/Graph/Subgraph.h"
 
 #include <map>
 
 namespace headrace::graph {
 
-/// A dense, row-major tensor in the caller's memory.
+/// A dense, row-major tensor in the caller's memory, which for a step on a GPU may be the GPU's.
 struct Buffer {
   void *data;
   ArrayRef<int64_t> shape;
@@ -36,7 +37,9 @@ public:
 class Session {
 public:
   /// Zero threads means one for each processor.
-  static Expected<std::shared_ptr<Session>> create(int threads);
+  static Expected<std::shared_ptr<Session>> create(int threads, Placement placement = {});
+  /// The GPU that runs `nodes`, or nothing for the CPU.
+  Expected<std::optional<Gpu>> place(ArrayRef<dfg::NodeOp> nodes) const { return placement.choose(nodes); }
   /// Cancels the runs in progress, and frees everything when the last has ended.
   void close();
   /// Nothing if the variable has no value.
@@ -47,6 +50,7 @@ public:
 private:
   friend class Step;
   struct Runtime;
+  Placement placement;
   std::shared_ptr<Runtime> runtime;
 };
 
@@ -76,6 +80,9 @@ public:
   static Expected<Step> create(std::shared_ptr<Session> session, const Graph &graph,
                                Subgraph subgraph);
 
+  /// Call it before the first compilation.
+  void placeOn(std::optional<Gpu> chosen) { gpu = std::move(chosen); }
+  const std::optional<Gpu> &getGpu() const { return gpu; }
   ArrayRef<Input> getInputs() const { return inputs; }
   size_t countCompilations() const { return variants.size(); }
   /// Compiles for the shapes of `values`, if that has not been done.
@@ -100,6 +107,7 @@ private:
   std::shared_ptr<Session> session;
   SmallVector<Input> inputs;
   Source source;
+  std::optional<Gpu> gpu;
   /// Null for a symbolic key that cannot be compiled.
   std::map<Key, std::shared_ptr<Variant>> variants;
 };

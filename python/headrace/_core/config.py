@@ -32,6 +32,8 @@ class GPUOptions(_Options):
 
 
 class ConfigProto(_Options):
+    allow_soft_placement: bool
+    device_count: dict[str, int]
     intra_op_parallelism_threads: int
     operation_timeout_in_ms: int
     _DEFAULTS: ClassVar = {

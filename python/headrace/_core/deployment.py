@@ -5,28 +5,41 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import _headrace
 from headrace import nest
-from headrace._core import callbacks, defaults
+from headrace._core import callbacks, defaults, devices, dtypes
 from headrace._core.scopes import choose_graph
 from headrace._core.session import Session
 from headrace._core.shapes import dimension_value
 from headrace._core.tensor import Operation, Tensor
 
-__all__ = ["Model", "compile", "export"]
+__all__ = ["DeviceArray", "Model", "compile", "export", "to_device"]
+
+DeviceArray = _headrace.DeviceArray
+
+
+def to_device(value: Any, gpu: int = 0) -> DeviceArray:
+    """Copies an array of numbers or booleans into a GPU's memory."""
+    array = np.asarray(value)
+    dtype = dtypes.as_dtype(array.dtype)
+    if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
+        raise TypeError(f"a GPU cannot hold an array of {array.dtype}")
+    return _headrace.copy_to_gpu(array, dtype.name, gpu)
 
 
 class Model:
-    """A compiled model. Call it with an array for each of `inputs`, from any number of threads."""
+    """A compiled model. Call it with an array for each of `inputs`, from any number of threads.
+
+    A model for a GPU also takes arrays in its memory, through DLPack. The results then stay there too.
+    """
 
     def __init__(self, step: _headrace.Step, inputs: list[str], outputs: list[str]) -> None:
         self._step = step
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
 
-    def __call__(self, *values: Any) -> list[NDArray[Any]]:
-        return list(map(np.asarray, self._step.run(values, 0, callbacks.call)))
+    def __call__(self, *values: Any) -> list[Any]:
+        return self._step.call(values, callbacks.call)
 
     def __repr__(self) -> str:
         return f"<headrace.Model ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})>"
@@ -43,14 +56,17 @@ def compile(
     threads: int = 0,
     *,
     signature: str | None = None,
+    device: str = "cpu",
+    precision: str = "float32",
 ) -> Model:
     """Loads a model file. The arguments are those of `headrace-compile`, so an input may be "x:0=1x28x28".
 
     If the inputs' shapes are all known the model is compiled now, and otherwise as calls bring them.
     """
-    return Model(
-        *_headrace.Session(threads).load(os.fspath(path), signature or "", _to_names(inputs), _to_names(outputs))
-    )
+    if device == "cpu" and precision != "float32":
+        raise ValueError(f"precision '{precision}' needs device 'cuda'")
+    session = _headrace.Session(threads, device, precision, False, devices.ALL)
+    return Model(*session.load(os.fspath(path), signature or "", _to_names(inputs), _to_names(outputs)))
 
 
 def _spell(shape: Any) -> str | None:
@@ -70,6 +86,9 @@ def export(
     name: str | None = None,
     target: str | None = None,
     cpu: str | Sequence[str] | None = None,
+    device: str = "cpu",
+    precision: str = "float32",
+    gpu_arch: str | Sequence[str] | None = None,
 ) -> None:
     """Compiles part of a graph into a .o, .a or .so file, and writes its C header beside it.
 
@@ -100,4 +119,5 @@ def export(
         )
         entries.append((entry_name, request, [_spell(shape) for _, shape in shapes]))
     native = session._native if session else None
-    _headrace.export(graph._native, entries, native, os.fspath(path), name or "", target or "", _to_names(cpu))
+    machine = (target or "", _to_names(cpu), device, precision, _to_names(gpu_arch))
+    _headrace.export(graph._native, entries, native, os.fspath(path), name or "", *machine)

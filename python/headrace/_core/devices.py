@@ -1,6 +1,22 @@
-"""Device names."""
+"""Device names, and the choices that new sessions start with."""
 
+import os
 import re
+from dataclasses import dataclass
+
+ALL = 2**31 - 1
+
+
+@dataclass
+class Settings:
+    precision: str = "float32"
+
+    @property
+    def default_device(self) -> str:
+        return os.environ.get("HEADRACE_DEVICE") or "cpu"
+
+
+settings = Settings()
 
 _FIELDS = ("job", "replica", "task", "type", "index")
 _PART = re.compile(

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import _headrace
 from headrace import nest
-from headrace._core import callbacks, defaults
+from headrace._core import callbacks, defaults, devices
 from headrace._core.config import ConfigProto, RunMetadata, RunOptions
 from headrace._core.graph import Graph
 from headrace._core.plans import Plan
@@ -32,7 +32,13 @@ class Session:
         self.graph = graph or get_default_graph()
         self._config = config or ConfigProto()
         self._timeout = self._config.operation_timeout_in_ms
-        self._native = _headrace.Session(max(self._config.intra_op_parallelism_threads, 0))
+        self._native = _headrace.Session(
+            max(self._config.intra_op_parallelism_threads, 0),
+            devices.settings.default_device,
+            devices.settings.precision,
+            bool(self._config.allow_soft_placement),
+            self._config.device_count.get("GPU", devices.ALL),
+        )
         self._plans: dict[Any, Plan] = {}
         self._closed = False
         self._contexts: list[contextlib.ExitStack] = []
