@@ -45,7 +45,9 @@ class GraphWriter:
     def attend(self, inputs: list[str], shape: Shape, heads: int) -> str:
         batch, tokens, width = shape
         q, k, v = (
-            self.node("Transpose", self.node("Reshape", x, np.array([batch, tokens, heads, width // heads])), perm=order)
+            self.node(
+                "Transpose", self.node("Reshape", x, np.array([batch, tokens, heads, width // heads])), perm=order
+            )
             for x, order in zip(inputs, ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]), strict=True)
         )
         scores = self.node("Div", self.node("MatMul", q, k), np.array(math.sqrt(width // heads), np.float32))

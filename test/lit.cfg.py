@@ -15,7 +15,7 @@ def folder(parameter):
 config.name = "Headrace"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".pbtxt"]
-config.excludes = ["python", "unit"]
+config.excludes = ["cuda_sim", "python", "unit"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = folder("output")
 config.environment["PATH"] = os.pathsep.join([folder("tools"), folder("llvm_tools"), config.environment["PATH"]])
@@ -27,3 +27,7 @@ config.substitutions += [
     ("%{baseline}", "triple=x86_64-linux-gnu cpu=x86-64"),
     ("%{neon}", "triple=aarch64-linux-gnu cpu=generic"),
 ]
+
+if (Path(folder("tools")).parent / "lib" / "libheadrace_cuda_sim.so").exists():
+    config.available_features.add("cuda")
+    config.environment["CUDA_HOME"] = os.environ.get("CUDA_HOME", "")

@@ -42,10 +42,14 @@ struct SharedFlags {
       "const", cl::value_desc("NAME=VALUE"),
       cl::desc("Fix an input at compile time to a value like 0.5, false, [2,3] or FILE.npy")};
   ImportFlags source;
-  cl::opt<std::string> device{"device", cl::value_desc("cpu|cuda"), cl::desc("Where the model runs (default: cpu)")};
-  cl::list<std::string> chips{"gpu-arch", cl::value_desc("ARCH[,ARCH...]"), cl::CommaSeparated,
-      cl::desc("GPUs to generate machine code for (default: sm_80,sm_90, or when running, this one)")};
-  cl::opt<std::string> precision{"precision", cl::value_desc("float32|tf32"), cl::init("float32"),
+  cl::opt<std::string> device{"device", cl::value_desc("cpu|cuda"),
+                              cl::desc("Where the model runs (default: cpu)")};
+  cl::list<std::string> chips{
+      "gpu-arch", cl::value_desc("ARCH[,ARCH...]"), cl::CommaSeparated,
+      cl::desc(
+          "GPUs to generate machine code for (default: sm_80,sm_90, or when running, this one)")};
+  cl::opt<std::string> precision{
+      "precision", cl::value_desc("float32|tf32"), cl::init("float32"),
       cl::desc("tf32 lets a GPU's tensor cores round the operands of float32 products")};
   cl::list<std::string> cpus{"cpu", cl::value_desc("NAME[,NAME...]"), cl::CommaSeparated,
                              cl::desc("Processors to generate code for, best first, such as "

@@ -30,7 +30,7 @@ int main(int argc, char **argv) {
                  clEnumValN(Stage::Linalg, "linalg", "The kernels and the planned host program"),
                  clEnumValN(Stage::LLVM, "llvm", "LLVM IR"),
                  clEnumValN(Stage::Assembly, "asm", "Assembly"),
- clEnumValN(Stage::PTX, "ptx", "The kernels for a GPU")));
+                 clEnumValN(Stage::PTX, "ptx", "The kernels for a GPU")));
   cl::ParseCommandLineOptions(
       argc, argv,
       "Compiles a model (SavedModel, .pb, .pbtxt, .meta or .mlir) to a native object and a C "

@@ -19,7 +19,17 @@ from .cases import CASES, Feed
 from .suite import Benchmark, list_benchmarks, sample
 
 PACKAGE = Path(__file__).parent.parent
-SOURCES = ["__init__", "errors", "network", "workloads", "gpu/__init__", "gpu/runtime", "gpu/suite", "gpu/to_torch", "gpu/run"]
+SOURCES = [
+    "__init__",
+    "errors",
+    "network",
+    "workloads",
+    "gpu/__init__",
+    "gpu/runtime",
+    "gpu/suite",
+    "gpu/to_torch",
+    "gpu/run",
+]
 ON_CPU = tf.ConfigProto(device_count={"GPU": 0})
 
 
@@ -64,7 +74,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev gpu-bundle", description=__doc__)
     parser.add_argument("--build", type=Path, default=PACKAGE.parent / "build", metavar="DIR", help="the build folder")
     parser.add_argument("--small", action="store_true", help="use sizes that suit the test driver")
-    parser.add_argument("-o", dest="folder", type=Path, metavar="DIR", help="where to write (default: build/gpu-bundle)")
+    parser.add_argument(
+        "-o", dest="folder", type=Path, metavar="DIR", help="where to write (default: build/gpu-bundle)"
+    )
     args = parser.parse_args()
     folder = args.folder or args.build / "gpu-bundle"
 

@@ -27,7 +27,7 @@ def reductions(feed: Feed) -> list[Any]:
 
 def rows(feed: Feed) -> list[Any]:
     x = feed(37, 1000)
-    mean, variance = tf.nn.moments(x, [1], keep_dims=True)
+    mean, variance = tf.nn.moments(x, [1], keepdims=True)
     return [(x - mean) * tf.rsqrt(variance), tf.nn.softmax(feed(5, 7)), tf.reduce_logsumexp(feed(3, 5000), 1)]
 
 
@@ -51,7 +51,14 @@ def routines(feed: Feed) -> list[Any]:
     corners = feed(300, 2)
     kept = tf.image.non_max_suppression(tf.concat([corners, corners + 1], 1), feed(300), 20)
     sums = tf.unsorted_segment_sum(x, ids, 9)
-    return [tf.cumsum(x), *tf.nn.top_k(x, 50), tf.argsort(x[:99]), tf.reduce_sum(tf.where(x > 1)), sums, tf.reduce_sum(kept)]
+    return [
+        tf.cumsum(x),
+        *tf.nn.top_k(x, 50),
+        tf.argsort(x[:99]),
+        tf.reduce_sum(tf.where(x > 1)),
+        sums,
+        tf.reduce_sum(kept),
+    ]
 
 
 def control_flow(feed: Feed) -> list[Any]:
@@ -61,7 +68,10 @@ def control_flow(feed: Feed) -> list[Any]:
         return step + 1, tf.cond(step % 2 > 0, lambda: tf.tanh(tf.matmul(x, weights) / 4), lambda: x + 1)
 
     noise = tf.random_uniform([8, 16], seed=1)
-    return [tf.while_loop(lambda step, _: step < 9, advance, (0, feed(8, 16)))[1], tf.reduce_all((noise >= 0) & (noise < 1))]
+    return [
+        tf.while_loop(lambda step, _: step < 9, advance, (0, feed(8, 16)))[1],
+        tf.reduce_all((noise >= 0) & (noise < 1)),
+    ]
 
 
 CASES = [elementwise, movement, reductions, rows, products, convolutions, routines, control_flow]

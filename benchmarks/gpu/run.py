@@ -74,7 +74,10 @@ def measure_bandwidth(gpu: Gpu, size: int, seconds: float) -> float:
 def run_benchmark(gpu: Gpu, benchmark: Benchmark, path: Path, bandwidth: float, args: argparse.Namespace) -> list[str]:
     net, expected = benchmark.network(), np.load(path.with_suffix(".npy"))
     x, y = net.sample_input().astype(benchmark.dtype), np.empty(net.output.shape, benchmark.dtype)
-    with contextlib.closing(Model(gpu, path.with_suffix(".so"))) as model, allocated(gpu, x.nbytes, y.nbytes) as buffers:
+    with (
+        contextlib.closing(Model(gpu, path.with_suffix(".so"))) as model,
+        allocated(gpu, x.nbytes, y.nbytes) as buffers,
+    ):
         for number, weight in enumerate(net.weights()):
             model.set(str(number), weight.astype(benchmark.dtype))
         gpu.copy(buffers[0], x.ctypes.data, x.nbytes)
@@ -120,7 +123,12 @@ def main(script: str) -> None:
     add("--cases-only", action="store_true", help="leave out the benchmarks and compute-sanitizer")
     add("--seconds", type=float, default=1.0, help="how long to time each benchmark in each engine (default: 1)")
     peer = "cuda" if importlib.util.find_spec("torch") else "none"
-    add("--torch-device", choices=["cuda", "cpu", "none"], default=peer, help="where PyTorch runs (default: %(default)s)")
+    add(
+        "--torch-device",
+        choices=["cuda", "cpu", "none"],
+        default=peer,
+        help="where PyTorch runs (default: %(default)s)",
+    )
     args = parser.parse_args()
     folder = Path(script).resolve().parent / "compiled"
     contents = json.loads((folder / "contents.json").read_text())

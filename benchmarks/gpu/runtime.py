@@ -68,7 +68,9 @@ class Model:
         entry = self.descriptor.entries[0][0]
         self.invoke, self.input_count = entry.invoke, entry.input_count
         self.session = c_void_p()
-        gpu.check(gpu.api.headrace_session_create(ctypes.byref(self.descriptor), gpu.context, ctypes.byref(self.session)))
+        gpu.check(
+            gpu.api.headrace_session_create(ctypes.byref(self.descriptor), gpu.context, ctypes.byref(self.session))
+        )
         self.context = gpu.api.headrace_session_context(self.session)
 
     def set(self, name: str, value: NDArray[Any]) -> None:

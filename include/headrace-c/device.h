@@ -36,18 +36,22 @@ struct headrace_program {
   const headrace_kernel *const *kernels;
 };
 
-typedef int (*headrace_invoke)(const headrace_context *context, const int64_t *symbols, void *const *buffers);
+typedef int (*headrace_invoke)(const headrace_context *context, const int64_t *symbols,
+                               void *const *buffers);
 
 struct headrace_device {
-  /* Brings the inputs to the device, calls `body`, waits for the device and brings back the outputs.
-   * `body` gets a context whose memory is the device's, and which the functions below take. */
+  /* Brings the inputs to the device, calls `body`, waits for the device and brings back the
+   * outputs. `body` gets a context whose memory is the device's, and which the functions below
+   * take. */
   int (*run)(const headrace_context *context, const headrace_model *model, int64_t entry,
              headrace_invoke body, const int64_t *symbols, void *const *buffers);
 
   /* A failure of these two is reported by the next `read`, or by `run`. */
-  void (*launch)(const headrace_context *context, int64_t kernel, int64_t blocks, int64_t splits, const void *words);
+  void (*launch)(const headrace_context *context, int64_t kernel, int64_t blocks, int64_t splits,
+                 const void *words);
   /* The device's copy of the program's constant `number`, which is made on first use. */
-  void *(*constant)(const headrace_context *context, int64_t number, const void *data, int64_t bytes);
+  void *(*constant)(const headrace_context *context, int64_t number, const void *data,
+                    int64_t bytes);
 
   /* Waits for the kernels launched so far, and copies from the device. */
   int (*read)(const headrace_context *context, void *to, const void *from, int64_t bytes);

@@ -19,8 +19,8 @@ extern "C" {
  * runs on its calling thread. */
 headrace_status headrace_context_create(int threads, headrace_context **out_context);
 
-/* The same, for models that were compiled with `--device cuda`, on GPU number `gpu`. It opens the CUDA
- * driver, and returns HEADRACE_NO_DEVICE if that or the GPU is missing.
+/* The same, for models that were compiled with `--device cuda`, on GPU number `gpu`. It opens the
+ * CUDA driver, and returns HEADRACE_NO_DEVICE if that or the GPU is missing.
  *
  * Each input and output of such a model may be in the host's memory or in the GPU's. A run returns
  * when its outputs are complete. */
@@ -43,11 +43,14 @@ const char *headrace_device_name(const headrace_context *context);
 /* Such as 90, for sm_90. */
 int headrace_device_capability(const headrace_context *context);
 /* The block lasts until it is released, or until the context and its sessions are destroyed. */
-headrace_status headrace_device_allocate(const headrace_context *context, size_t bytes, void **out_block);
+headrace_status headrace_device_allocate(const headrace_context *context, size_t bytes,
+                                         void **out_block);
 void headrace_device_release(const headrace_context *context, void *block);
 /* Either side may be on the host or on the GPU. It returns when the copy is done. */
-headrace_status headrace_device_copy(const headrace_context *context, void *to, const void *from, size_t bytes);
-/* Frees the kernels and weights that the model's first run put on the GPU. A later run loads them again. */
+headrace_status headrace_device_copy(const headrace_context *context, void *to, const void *from,
+                                     size_t bytes);
+/* Frees the kernels and weights that the model's first run put on the GPU. A later run loads them
+ * again. */
 void headrace_device_unload(const headrace_context *context, const headrace_model *model);
 
 /* Owns variables, and shares nothing with other sessions but threads and scratch memory.

@@ -26,7 +26,8 @@ inline void check(headrace_status status) {
 /// For a function of `model`.
 inline void check(const headrace_model &model, int status) {
   if (status != HEADRACE_OK)
-    throw Error(status, status == HEADRACE_DEVICE_ERROR ? headrace_last_error() : model.error(status));
+    throw Error(status,
+                status == HEADRACE_DEVICE_ERROR ? headrace_last_error() : model.error(status));
 }
 
 /// A thread pool and an allocator.

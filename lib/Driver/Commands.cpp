@@ -39,7 +39,9 @@ public:
     context.printOpOnDiagnostic(false);
     context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
       auto position = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
-      (diagnostic.getSeverity() == DiagnosticSeverity::Remark ? llvm::WithColor::remark() : llvm::WithColor::error()) << this->command.model;
+      (diagnostic.getSeverity() == DiagnosticSeverity::Remark ? llvm::WithColor::remark()
+                                                              : llvm::WithColor::error())
+          << this->command.model;
       if (position && position.getLine() > 0)
         llvm::errs() << ':' << position.getLine() << ':' << position.getColumn();
       llvm::errs() << ": " << diagnostic << '\n';
@@ -72,7 +74,8 @@ public:
 
   LogicalResult startRuntime(int threads, bool needsGpu) {
     headrace_context *created = nullptr;
-    if ((needsGpu ? headrace_context_create_cuda(0, threads, &created) : headrace_context_create(threads, &created)) != HEADRACE_OK)
+    if ((needsGpu ? headrace_context_create_cuda(0, threads, &created)
+                  : headrace_context_create(threads, &created)) != HEADRACE_OK)
       return fail(headrace_last_error());
     runtime.reset(created, headrace_context_destroy);
     return success();
@@ -164,8 +167,8 @@ static LogicalResult loadForRun(const RunCommand &command, Tool &tool,
   if (StringRef(command.model).ends_with(".so")) {
     if (!command.constants.empty() || !command.source.checkpoint.empty() ||
         !command.source.tags.empty() || command.precision != "float32")
-      return tool.fail(
-          "--const, --precision, --checkpoint and --tags cannot change a model that is already compiled");
+      return tool.fail("--const, --precision, --checkpoint and --tags cannot change a model that "
+                       "is already compiled");
     if (failed(tool.check(LoadedModel::fromSharedLibrary(command.model).moveInto(model))))
       return failure();
     if (!command.device.empty() && model->isForGpu() != tool.gpu.has_value())
@@ -242,7 +245,8 @@ static LogicalResult runModel(const RunCommand &command, Tool &tool) {
           model->selectEntry(command.signatures.empty() ? "" : command.signatures.front()))))
     return failure();
   Expected<Invocation> invocation = Invocation::create(*model, inputs, &tool.context);
-  return tool.check(invocation ? runAndSave(command, *model, tool.runtime.get(), *invocation) : invocation.takeError());
+  return tool.check(invocation ? runAndSave(command, *model, tool.runtime.get(), *invocation)
+                               : invocation.takeError());
 }
 
 int execute(const CompileCommand &command) {

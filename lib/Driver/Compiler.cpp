@@ -175,10 +175,12 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
   SmallVector<std::string> cpus = options.cpus;
   cpus.resize(std::max<size_t>(cpus.size(), 1));
   if (options.gpu && !options.cpus.empty())
-    return emitError(module->getLoc(), "a model for a GPU runs on any processor of its target, so leave out --cpu");
+    return emitError(module->getLoc(),
+                     "a model for a GPU runs on any processor of its target, so leave out --cpu");
   if (!options.gpu && options.stopAt == Stage::PTX)
     return emitError(module->getLoc(), "--emit ptx needs --device cuda");
-  std::string tripleName = options.gpu && options.triple.empty() ? llvm::sys::getProcessTriple() : options.triple;
+  std::string tripleName =
+      options.gpu && options.triple.empty() ? llvm::sys::getProcessTriple() : options.triple;
   SmallVector<cpu::Target, 1> targets;
   for (const std::string &cpu : cpus) {
     FailureOr<cpu::Target> target = cpu::Target::createFor(*module, tripleName, cpu);
@@ -206,7 +208,8 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
   if (options.gpu)
     module->walk([](dfg::CustomCallOp call) {
       SmallVector<StringRef> nodes = dfg::getNodeNames(call.getLoc());
-      emitRemark(call.getLoc(), "node '") << (nodes.empty() ? call.getTarget() : nodes.front()) << "' is a callback, so it runs on the host";
+      emitRemark(call.getLoc(), "node '") << (nodes.empty() ? call.getTarget() : nodes.front())
+                                          << "' is a callback, so it runs on the host";
     });
   if (options.stopAt == Stage::DFG)
     return print(*module, std::move(compiled));
@@ -217,15 +220,17 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
     bool isLast = i + 1 == targets.size();
     OwningOpRef<ModuleOp> variant = isLast ? module.release() : module->clone();
     CpuOptions cpuOptions{options.triple, cpus[i], options.winograd};
-    if (failed(runPipeline(*variant, isLast && options.ownsContext,
-                           [&](auto &passes) { options.gpu ? buildGpuKernelPipeline(passes) : buildKernelPipeline(passes, cpuOptions); })))
+    if (failed(runPipeline(*variant, isLast && options.ownsContext, [&](auto &passes) {
+          options.gpu ? buildGpuKernelPipeline(passes) : buildKernelPipeline(passes, cpuOptions);
+        })))
       return failure();
     for (auto [signature, symbol] : llvm::zip(compiled.entries, symbols))
       completeSignature(signature, variant->lookupSymbol<func::FuncOp>(symbol));
     if (options.stopAt == Stage::Linalg)
       return print(*variant, std::move(compiled));
     if (failed(runPipeline(*variant, false, [&](auto &passes) {
-          options.gpu ? buildGpuLLVMPipeline(passes, options.gpu->allowsTf32) : buildLLVMPipeline(passes, cpuOptions);
+          options.gpu ? buildGpuLLVMPipeline(passes, options.gpu->allowsTf32)
+                      : buildLLVMPipeline(passes, cpuOptions);
         })))
       return failure();
     if (options.gpu) {

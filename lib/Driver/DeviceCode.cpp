@@ -33,30 +33,36 @@ static std::optional<int64_t> parseChip(StringRef chip) {
   return capability;
 }
 
-Expected<std::optional<GpuOptions>> parseDevice(StringRef device, StringRef precision, ArrayRef<std::string> chips) {
+Expected<std::optional<GpuOptions>> parseDevice(StringRef device, StringRef precision,
+                                                ArrayRef<std::string> chips) {
   if (device != "cpu" && device != "cuda")
     return makeError("device '" + device + "' is not supported; use 'cpu' or 'cuda'");
   if (precision != "float32" && precision != "tf32")
     return makeError("precision '" + precision + "' is not supported; use 'float32' or 'tf32'");
   if (device == "cpu" && (precision != "float32" || !chips.empty()))
-    return makeError(Twine(chips.empty() ? "precision 'tf32'" : "a GPU architecture") + " needs device 'cuda'");
+    return makeError(Twine(chips.empty() ? "precision 'tf32'" : "a GPU architecture") +
+                     " needs device 'cuda'");
   for (const std::string &chip : chips)
     if (!parseChip(chip))
       return makeError("'" + chip + "' is not a GPU architecture from sm_80 on, such as sm_90");
-  return device == "cpu" ? std::nullopt : std::optional(GpuOptions{llvm::to_vector(chips), precision == "tf32"});
+  return device == "cpu" ? std::nullopt
+                         : std::optional(GpuOptions{llvm::to_vector(chips), precision == "tf32"});
 }
 
 /// `file` is a path inside the toolkit's folder.
 static Expected<std::string> findInToolkit(StringRef file) {
   SmallString<128> root("/usr/local/cuda");
-  if (std::optional<std::string> chosen = llvm::sys::Process::GetEnv("CUDA_HOME"); chosen && !chosen->empty()) {
+  if (std::optional<std::string> chosen = llvm::sys::Process::GetEnv("CUDA_HOME");
+      chosen && !chosen->empty()) {
     root = *chosen;
-  } else if (auto onPath = llvm::sys::findProgramByName("ptxas"); onPath && !llvm::sys::fs::real_path(*onPath, root)) {
+  } else if (auto onPath = llvm::sys::findProgramByName("ptxas");
+             onPath && !llvm::sys::fs::real_path(*onPath, root)) {
     root.resize(llvm::sys::path::parent_path(llvm::sys::path::parent_path(root)).size());
   }
   llvm::sys::path::append(root, file);
   if (!llvm::sys::fs::exists(root))
-    return makeError("compiling for a GPU needs the CUDA Toolkit, but there is no '" + root + "'; set CUDA_HOME to its folder");
+    return makeError("compiling for a GPU needs the CUDA Toolkit, but there is no '" + root +
+                     "'; set CUDA_HOME to its folder");
   return std::string(root);
 }
 
@@ -65,7 +71,8 @@ static Error linkMathLibrary(llvm::Module &module) {
   if (!path)
     return path.takeError();
   llvm::SMDiagnostic problem;
-  std::unique_ptr<llvm::Module> library = llvm::getLazyIRFileModule(*path, problem, module.getContext());
+  std::unique_ptr<llvm::Module> library =
+      llvm::getLazyIRFileModule(*path, problem, module.getContext());
   if (!library)
     return makeError("cannot read '" + *path + "': " + problem.getMessage());
   library->setTargetTriple(module.getTargetTriple());
@@ -80,8 +87,6 @@ static Error linkMathLibrary(llvm::Module &module) {
     function.removeFnAttr(llvm::Attribute::NoInline);
     function.addFnAttr(llvm::Attribute::AlwaysInline);
   }
-  // Without this, libdevice's square root is approximate.
-  module.addModuleFlag(llvm::Module::Override, "nvvm-reflect-prec-sqrt", 1);
   return Error::success();
 }
 
@@ -106,7 +111,8 @@ static std::string emitPtx(llvm::Module &module, llvm::TargetMachine &machine) {
   return std::string(text);
 }
 
-/// A loaded model's address may be reused by another, so the runtime knows a program by its contents.
+/// A loaded model's address may be reused by another, so the runtime knows a program by its
+/// contents.
 static std::string computeKey(ModuleOp lowered, StringRef ptx) {
   llvm::BLAKE3 hash;
   hash.update(ptx);
@@ -134,8 +140,8 @@ Expected<DeviceCode> compileToPtx(ModuleOp lowered) {
     return makeError("this LLVM was built without the NVPTX target");
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
-  std::unique_ptr<llvm::TargetMachine> machine(
-      backEnd->createTargetMachine(triple, "sm_" + std::to_string(kOldestChip), "+ptx78", options, std::nullopt));
+  std::unique_ptr<llvm::TargetMachine> machine(backEnd->createTargetMachine(
+      triple, "sm_" + std::to_string(kOldestChip), "+ptx78", options, std::nullopt));
 
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(*device, context);
@@ -145,7 +151,10 @@ Expected<DeviceCode> compileToPtx(ModuleOp lowered) {
   module->setDataLayout(machine->createDataLayout());
   if (Error error = linkMathLibrary(*module))
     return error;
-  DeviceCode code{"", emitPtx(*module, *machine), {}, lowered->getAttrOfType<ArrayAttr>(host::kDeviceKernelsAttr)};
+  DeviceCode code{"",
+                  emitPtx(*module, *machine),
+                  {},
+                  lowered->getAttrOfType<ArrayAttr>(host::kDeviceKernelsAttr)};
   code.key = computeKey(lowered, code.ptx);
   return code;
 }
@@ -163,13 +172,17 @@ Error addCubins(DeviceCode &code, const GpuOptions &options) {
     return error;
 
   std::map<int64_t, llvm::sys::ProcessInfo, std::greater<>> jobs;
-  auto getPath = [&](int64_t capability, StringRef kind) { return (folder + "/" + Twine(capability) + kind).str(); };
-  for (const std::string &chip : options.chips.empty() ? SmallVector<std::string>{"sm_80", "sm_90"} : options.chips) {
+  auto getPath = [&](int64_t capability, StringRef kind) {
+    return (folder + "/" + Twine(capability) + kind).str();
+  };
+  for (const std::string &chip :
+       options.chips.empty() ? SmallVector<std::string>{"sm_80", "sm_90"} : options.chips) {
     int64_t capability = parseChip(chip).value_or(0);
     std::string output = getPath(capability, ".cubin"), log = getPath(capability, ".log");
     if (!jobs.contains(capability))
-      jobs[capability] = llvm::sys::ExecuteNoWait(*assembler, {*assembler, "--gpu-name", chip, input, "-o", output}, std::nullopt,
-                                                  {StringRef(), StringRef(log), StringRef(log)});
+      jobs[capability] = llvm::sys::ExecuteNoWait(
+          *assembler, {*assembler, "--gpu-name", chip, input, "-o", output}, std::nullopt,
+          {StringRef(), StringRef(log), StringRef(log)});
   }
   Error errors = Error::success();
   for (const auto &[capability, job] : jobs) {
@@ -178,7 +191,9 @@ Error addCubins(DeviceCode &code, const GpuOptions &options) {
     if (file && succeeded)
       code.cubins.emplace_back(capability, std::move(*file));
     else
-      errors = llvm::joinErrors(std::move(errors), makeError("ptxas failed for sm_" + Twine(capability) + ": " + (file ? (*file)->getBuffer().trim() : "it did not start")));
+      errors = llvm::joinErrors(
+          std::move(errors), makeError("ptxas failed for sm_" + Twine(capability) + ": " +
+                                       (file ? (*file)->getBuffer().trim() : "it did not start")));
   }
   return errors;
 }

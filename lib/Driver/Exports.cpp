@@ -82,8 +82,10 @@ public:
     messages[HEADRACE_CANCELLED] = text("the run was cancelled");
     messages[HEADRACE_NO_SESSION] =
         text("the model has variables, so it needs the context of a session that it was added to");
-    messages[HEADRACE_NO_DEVICE] = text("the model is for a GPU, so it needs a context from headrace_context_create_cuda");
-    messages[HEADRACE_DEVICE_ERROR] = text("the GPU or its driver failed; headrace_last_error says how");
+    messages[HEADRACE_NO_DEVICE] =
+        text("the model is for a GPU, so it needs a context from headrace_context_create_cuda");
+    messages[HEADRACE_DEVICE_ERROR] =
+        text("the GPU or its driver failed; headrace_last_error says how");
     for (auto [i, fault] : llvm::enumerate(faults))
       messages[HEADRACE_FIRST_FAULT + i] = text(fault);
     llvm::Value *status = begin("_error", ir.getPtrTy(), ir.getInt32Ty()).front();
@@ -126,17 +128,26 @@ public:
       cubins.push_back(record({ir.getInt64(capability), bytes}));
     }
     for (auto kernel : code->kernels.getAsRange<DictionaryAttr>()) {
-      auto number = [&](StringRef key) { return ir.getInt64(kernel.getAs<IntegerAttr>(key).getInt()); };
-      kernels.push_back(record({text(kernel.getAs<StringAttr>("name")), number("threads"), number("shared_bytes"), number("words")}));
+      auto number = [&](StringRef key) {
+        return ir.getInt64(kernel.getAs<IntegerAttr>(key).getInt());
+      };
+      kernels.push_back(record({text(kernel.getAs<StringAttr>("name")), number("threads"),
+                                number("shared_bytes"), number("words")}));
     }
-    return record({text(code->key), text(code->ptx), ir.getInt64(cubins.size()), record(cubins), ir.getInt64(kernels.size()), record(kernels)});
+    return record({text(code->key), text(code->ptx), ir.getInt64(cubins.size()), record(cubins),
+                   ir.getInt64(kernels.size()), record(kernels)});
   }
 
   llvm::GlobalVariable *addDescriptor(llvm::Function *error, ArrayRef<llvm::Constant *> entries,
-                                      ArrayRef<llvm::Constant *> variables, llvm::Constant *program) {
-    SmallVector<llvm::Constant *> fields{ir.getInt64(HEADRACE_ABI_VERSION), error,
-                                         ir.getInt64(entries.size()),       record(entries),
-                                         ir.getInt64(variables.size()),     record(variables), program};
+                                      ArrayRef<llvm::Constant *> variables,
+                                      llvm::Constant *program) {
+    SmallVector<llvm::Constant *> fields{ir.getInt64(HEADRACE_ABI_VERSION),
+                                         error,
+                                         ir.getInt64(entries.size()),
+                                         record(entries),
+                                         ir.getInt64(variables.size()),
+                                         record(variables),
+                                         program};
     // The code uses a copy, for which another library's symbol of the same name cannot stand in.
     if (llvm::GlobalVariable *used = module.getNamedGlobal("headrace.model")) {
       used->replaceAllUsesWith(record(fields));
@@ -226,7 +237,8 @@ void addExports(llvm::Module &module, const Compiled &compiled, const ObjectPart
   for (auto [variable, initialValue] : llvm::zip(compiled.variables, parts.initialValues))
     variables.push_back(exporter.describeVariable(variable, initialValue));
   llvm::GlobalVariable *model =
-      exporter.addDescriptor(exporter.addError(parts.faults), entries, variables, exporter.describeProgram(parts.deviceCode));
+      exporter.addDescriptor(exporter.addError(parts.faults), entries, variables,
+                             exporter.describeProgram(parts.deviceCode));
   if (options.isDefaultModel && options.name != "headrace_default")
     llvm::GlobalAlias::create("headrace_default_model", model);
 }

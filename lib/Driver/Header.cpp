@@ -91,9 +91,11 @@ private:
     SmallVector<Parameter> symbols, shapes;
     for (const std::string &symbol : signature.symbols)
       symbols.push_back({"int64_t ", claim("n_", symbol), "the size called " + symbol});
-    SmallVector<Parameter> all{{"const headrace_context *", "context",
-                                !compiled.variables.empty() ? "from headrace_session_context"
- : compiled.isForGpu ? "from headrace_context_create_cuda" : "from headrace_context_create, or null to run on this thread"}};
+    SmallVector<Parameter> all{
+        {"const headrace_context *", "context",
+         !compiled.variables.empty() ? "from headrace_session_context"
+         : compiled.isForGpu ? "from headrace_context_create_cuda"
+                             : "from headrace_context_create, or null to run on this thread"}};
     all.append(symbols);
     for (const TensorInfo &input : signature.inputs)
       all.push_back(toParameter(signature, input, "in_", "const "));
@@ -109,10 +111,14 @@ private:
 
     std::string subject =
         signature.name == "run" ? "the model" : '"' + toComment(signature.name) + '"';
-    declare("Runs " + subject + ". Calls " +
-                (compiled.variables.empty() ? "" : "in different sessions ") +
-                "may overlap in time. Outputs must not overlap other buffers." + (compiled.isForGpu ? "\n * It runs on a GPU, and each buffer may be in its memory or in the host's." : ""),
-            signature.infix + "_run", all);
+    declare(
+        "Runs " + subject + ". Calls " +
+            (compiled.variables.empty() ? "" : "in different sessions ") +
+            "may overlap in time. Outputs must not overlap other buffers." +
+            (compiled.isForGpu
+                 ? "\n * It runs on a GPU, and each buffer may be in its memory or in the host's."
+                 : ""),
+        signature.infix + "_run", all);
     if (!shapes.empty())
       declare("Computes the shapes of the outputs that depend on the sizes.",
               signature.infix + "_output_shapes",

@@ -15,7 +15,8 @@ namespace headrace {
 static constexpr StringLiteral kSupport =
 #include "Support.ll.inc"
     ;
-static_assert(offsetof(headrace_context, call_host) == 104 && offsetof(headrace_context, device) == 112,
+static_assert(offsetof(headrace_context, call_host) == 104 &&
+                  offsetof(headrace_context, device) == 112,
               "Support.ll repeats the layout of the context");
 
 /// The kernels arrive vectorized and unrolled, so they only need their addresses tidied.
@@ -33,9 +34,11 @@ static void setProcessor(llvm::Function &function, const cpu::Target &target) {
 
 /// A function that has the runtime call `body`, with the buffers on the device.
 static llvm::Function *wrapForDevice(llvm::Function &body, llvm::Function &run, size_t entry) {
-  auto *wrapper = llvm::Function::Create(body.getFunctionType(), llvm::GlobalValue::InternalLinkage, body.getName() + ".device", body.getParent());
+  auto *wrapper = llvm::Function::Create(body.getFunctionType(), llvm::GlobalValue::InternalLinkage,
+                                         body.getName() + ".device", body.getParent());
   llvm::IRBuilder<> ir(llvm::BasicBlock::Create(body.getContext(), "", wrapper));
-  ir.CreateRet(ir.CreateCall(&run, {wrapper->getArg(0), wrapper->getArg(1), wrapper->getArg(2), ir.getInt64(entry), &body}));
+  ir.CreateRet(ir.CreateCall(&run, {wrapper->getArg(0), wrapper->getArg(1), wrapper->getArg(2),
+                                    ir.getInt64(entry), &body}));
   return wrapper;
 }
 
@@ -103,7 +106,8 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
       variant.invoke->addFnAttr(llvm::Attribute::NoInline);
     }
     if (parts.deviceCode)
-      variant.invoke = wrapForDevice(*variant.invoke, *module.getFunction("headrace.run_on_device" + suffix), number);
+      variant.invoke = wrapForDevice(
+          *variant.invoke, *module.getFunction("headrace.run_on_device" + suffix), number);
   }
   return success();
 }

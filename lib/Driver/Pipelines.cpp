@@ -7,17 +7,17 @@
 #include "headrace/Dialect/Host/IR/Host.h"
 #include "headrace/OpLibrary/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -25,8 +25,9 @@ namespace headrace {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<dfg::DfgDialect, host::HostDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                  func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, NVVM::NVVMDialect,
-                  scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
+                  func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                  math::MathDialect, NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
+                  vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -114,9 +115,15 @@ void registerPasses() {
   addCpuPipeline("cpu-kernels", "Lowers core ops to kernels and plans their memory",
                  buildKernelPipeline);
   addCpuPipeline("cpu-to-llvm", "Lowers planned kernels to the LLVM dialect", buildLLVMPipeline);
-  PassPipelineRegistration<>("gpu-kernels", "Lowers core ops to kernels for a GPU and plans their memory", buildGpuKernelPipeline);
-  PassPipelineRegistration<GpuPipelineOptions>("gpu-kernels-to-llvm", "Lowers planned kernels to the NVVM dialect, and their host program to LLVM's",
-      [](OpPassManager &pipeline, const GpuPipelineOptions &options) { buildGpuLLVMPipeline(pipeline, options.tf32); });
+  PassPipelineRegistration<>("gpu-kernels",
+                             "Lowers core ops to kernels for a GPU and plans their memory",
+                             buildGpuKernelPipeline);
+  PassPipelineRegistration<GpuPipelineOptions>(
+      "gpu-kernels-to-llvm",
+      "Lowers planned kernels to the NVVM dialect, and their host program to LLVM's",
+      [](OpPassManager &pipeline, const GpuPipelineOptions &options) {
+        buildGpuLLVMPipeline(pipeline, options.tf32);
+      });
 }
 
 } // namespace headrace

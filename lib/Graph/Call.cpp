@@ -124,7 +124,8 @@ int Call::collectOutputs() {
       return HEADRACE_OUT_OF_MEMORY;
     if (!context.device)
       std::copy_n(static_cast<char *>(output.block), memory.size(), memory.data());
-    else if (int status = headrace_device_copy(&context, memory.data(), output.block, memory.size()))
+    else if (int status =
+                 headrace_device_copy(&context, memory.data(), output.block, memory.size()))
       return status;
   }
   return HEADRACE_OK;

@@ -41,14 +41,19 @@ Expected<std::optional<Gpu>> Placement::choose(ArrayRef<dfg::NodeOp> nodes) cons
     std::optional<int> ordinal = findGpuOrdinal(node.getDevice().value_or(""));
     if (!ordinal || ordinal == missing || (chosen && chosen->ordinal == ordinal))
       continue;
-    Expected<Gpu> gpu = *ordinal < gpuLimit ? Gpu::open(*ordinal) : makeError(Status::InvalidArgument, "the session's device_count hides it");
-    std::string problem = !gpu ? llvm::toString(gpu.takeError()) : chosen ? "one run cannot use two GPUs" : "";
+    Expected<Gpu> gpu = *ordinal < gpuLimit ? Gpu::open(*ordinal)
+                                            : makeError(Status::InvalidArgument,
+                                                        "the session's device_count hides it");
+    std::string problem = !gpu     ? llvm::toString(gpu.takeError())
+                          : chosen ? "one run cannot use two GPUs"
+                                   : "";
     if (problem.empty())
       chosen = *gpu;
     else if (isSoft)
       missing = ordinal;
     else
-      return makeError(Status::InvalidArgument, "cannot place node '" + node.getNodeName() + "' on '" + *node.getDevice() + "': " + problem);
+      return makeError(Status::InvalidArgument, "cannot place node '" + node.getNodeName() +
+                                                    "' on '" + *node.getDevice() + "': " + problem);
   }
   if (chosen || !prefersGpu || gpuLimit == 0)
     return chosen;

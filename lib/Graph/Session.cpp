@@ -124,12 +124,12 @@ Expected<Step> Step::create(std::shared_ptr<Session> session, const Graph &graph
   if (!gpu)
     return gpu.takeError();
   Step step(std::move(session), std::move(inputs),
-              [library = graph.getLibrary(),
-               subgraph = std::move(subgraph)](MLIRContext *context, ArrayRef<dfg::Feed> feeds) {
-                ModuleCopier copier(*library, context);
-                copier.addEntry("main", subgraph, feeds);
-                return copier.finish();
-              });
+            [library = graph.getLibrary(),
+             subgraph = std::move(subgraph)](MLIRContext *context, ArrayRef<dfg::Feed> feeds) {
+              ModuleCopier copier(*library, context);
+              copier.addEntry("main", subgraph, feeds);
+              return copier.finish();
+            });
   step.placeOn(*gpu);
   return step;
 }
@@ -231,10 +231,12 @@ static bool writesVariables(ModuleOp module) {
   return writes;
 }
 
-static Expected<LoadedModel> compileOrLoad(OwningOpRef<ModuleOp> module, bool mayCache, const std::optional<GpuOptions> &gpu,
+static Expected<LoadedModel> compileOrLoad(OwningOpRef<ModuleOp> module, bool mayCache,
+                                           const std::optional<GpuOptions> &gpu,
                                            const Workbench &bench) {
   std::string variant = gpu ? gpu->chips.front() + (gpu->allowsTf32 ? " tf32" : "") : "";
-  std::optional<CacheEntry> entry = mayCache ? CacheEntry::forModule(*module, variant) : std::nullopt;
+  std::optional<CacheEntry> entry =
+      mayCache ? CacheEntry::forModule(*module, variant) : std::nullopt;
   if (std::unique_ptr<llvm::MemoryBuffer> object = entry ? entry->load() : nullptr)
     return LoadedModel::fromObject(std::move(object));
   CompileOptions options;
@@ -257,10 +259,12 @@ Expected<const Step::Variant *> Step::compile(const Key &key, Host &host) {
   bool writes = writesVariables(*module);
   std::optional<GpuOptions> options;
   if (gpu)
-    options = {{"sm_" + std::to_string(headrace_device_capability(gpu->context.get()))}, session->placement.allowsTf32};
+    options = {{"sm_" + std::to_string(headrace_device_capability(gpu->context.get()))},
+               session->placement.allowsTf32};
   std::optional<Expected<LoadedModel>> model;
-  host.unlocked(
-      [&] { model.emplace(compileOrLoad(std::move(module), entropy != Entropy::InSeeds, options, bench)); });
+  host.unlocked([&] {
+    model.emplace(compileOrLoad(std::move(module), entropy != Entropy::InSeeds, options, bench));
+  });
   if (!*model)
     return model->takeError();
   // Another thread may have finished first, and be running its code.
@@ -273,8 +277,8 @@ Expected<const Step::Variant *> Step::compile(const Key &key, Host &host) {
     return error;
   if (gpu)
     session->runtime->gpus.emplace(gpu->ordinal, *gpu);
-  variants[key] =
-      std::make_shared<Variant>(**model, entropy == Entropy::InRunNumber, writes, session->runtime, gpu);
+  variants[key] = std::make_shared<Variant>(**model, entropy == Entropy::InRunNumber, writes,
+                                            session->runtime, gpu);
   return variants[key].get();
 }
 
@@ -356,7 +360,8 @@ Error Step::run(ArrayRef<Buffer> values, Host &host, int64_t timeoutMs) {
     return variant.takeError();
 
   Call call((*variant)->model, *headrace_session_context(runtime->variables), *runtime, host,
-            {(*variant)->writesVariables, (*variant)->isSalted ? runtime->salt : 0, timeoutMs, gpu ? gpu->context->device : nullptr});
+            {(*variant)->writesVariables, (*variant)->isSalted ? runtime->salt : 0, timeoutMs,
+             gpu ? gpu->context->device : nullptr});
   for (auto [input, value] : llvm::zip(inputs, values))
     if (input.isUsed)
       if (Error error = call.addInput(value))

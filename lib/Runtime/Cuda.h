@@ -52,7 +52,8 @@ struct Driver {
 
   void *library;
   Function<unsigned> init{library, "cuInit"};
-  Function<int, const char **> getErrorName{library, "cuGetErrorName"}, getErrorString{library, "cuGetErrorString"};
+  Function<int, const char **> getErrorName{library, "cuGetErrorName"},
+      getErrorString{library, "cuGetErrorString"};
   Function<int *> countDevices{library, "cuDeviceGetCount"};
   Function<int *, int> getDevice{library, "cuDeviceGet"};
   Function<char *, int, int> getDeviceName{library, "cuDeviceGetName"};
@@ -63,26 +64,34 @@ struct Driver {
   Function<Handle> pushContext{library, "cuCtxPushCurrent_v2"};
   Function<Handle *> popContext{library, "cuCtxPopCurrent_v2"};
   Function<Handle *, unsigned> createStream{library, "cuStreamCreate"};
-  Function<Handle> synchronize{library, "cuStreamSynchronize"}, destroyStream{library, "cuStreamDestroy_v2"};
+  Function<Handle> synchronize{library, "cuStreamSynchronize"},
+      destroyStream{library, "cuStreamDestroy_v2"};
 
   Function<Address *, size_t> allocate{library, "cuMemAlloc_v2"};
   Function<Address> free{library, "cuMemFree_v2"};
   Function<Address, unsigned char, size_t, Handle> fill{library, "cuMemsetD8Async"};
   Function<Address, Address, size_t, Handle> copy{library, "cuMemcpyAsync"};
-  Function<unsigned, int *, void **, Address> getPointerAttributes{library, "cuPointerGetAttributes"};
+  Function<unsigned, int *, void **, Address> getPointerAttributes{library,
+                                                                   "cuPointerGetAttributes"};
 
   Function<Handle *, const void *> loadModule{library, "cuModuleLoadData"};
   Function<Handle> unloadModule{library, "cuModuleUnload"};
   Function<Handle *, Handle, const char *> getFunction{library, "cuModuleGetFunction"};
   Function<Handle, int, int> setFunctionAttribute{library, "cuFuncSetAttribute"};
-  Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void **, void **> launch{library, "cuLaunchKernel"};
+  Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
+           void **, void **>
+      launch{library, "cuLaunchKernel"};
 
   Function<Handle *, unsigned> createGraph{library, "cuGraphCreate"};
-  Function<Handle *, Handle, const Handle *, size_t, const KernelNode *> addKernelNode{library, "cuGraphAddKernelNode_v2"};
-  Function<Handle *, Handle, unsigned long long> instantiateGraph{library, "cuGraphInstantiateWithFlags"};
-  Function<Handle, Handle, const KernelNode *> updateKernelNode{library, "cuGraphExecKernelNodeSetParams_v2"};
+  Function<Handle *, Handle, const Handle *, size_t, const KernelNode *> addKernelNode{
+      library, "cuGraphAddKernelNode_v2"};
+  Function<Handle *, Handle, unsigned long long> instantiateGraph{library,
+                                                                  "cuGraphInstantiateWithFlags"};
+  Function<Handle, Handle, const KernelNode *> updateKernelNode{
+      library, "cuGraphExecKernelNodeSetParams_v2"};
   Function<Handle, Handle> launchGraph{library, "cuGraphLaunch"};
-  Function<Handle> destroyGraph{library, "cuGraphDestroy"}, destroyExecutable{library, "cuGraphExecDestroy"};
+  Function<Handle> destroyGraph{library, "cuGraphDestroy"},
+      destroyExecutable{library, "cuGraphExecDestroy"};
 };
 
 } // namespace headrace::runtime::cuda

@@ -1,5 +1,5 @@
-// One run of a model for a GPU. The model's host program is the same as for a CPU, and gets a context
-// whose memory is the device's.
+// One run of a model for a GPU. The model's host program is the same as for a CPU, and gets a
+// context whose memory is the device's.
 #include "Failure.h"
 #include "Program.h"
 #include "headrace-c/runtime.h"
@@ -25,7 +25,8 @@ namespace {
 class DeviceRun {
 public:
   DeviceRun(const headrace_context *outer, const headrace_model &model)
-      : outer(outer), model(model), gpu(Gpu::of(outer)), current(gpu), program(gpu.load(*model.program)), inner(*outer) {
+      : outer(outer), model(model), gpu(Gpu::of(outer)), current(gpu),
+        program(gpu.load(*model.program)), inner(*outer) {
     connect();
   }
   ~DeviceRun() {
@@ -35,9 +36,12 @@ public:
   DeviceRun(const DeviceRun &) = delete;
   DeviceRun &operator=(const DeviceRun &) = delete;
 
-  static DeviceRun &of(const headrace_context *context) { return *static_cast<DeviceRun *>(context->runtime); }
+  static DeviceRun &of(const headrace_context *context) {
+    return *static_cast<DeviceRun *>(context->runtime);
+  }
 
-  int run(const headrace_entry_info &entry, headrace_invoke body, const int64_t *symbols, void *const *buffers) {
+  int run(const headrace_entry_info &entry, headrace_invoke body, const int64_t *symbols,
+          void *const *buffers) {
     if (outer->workspace && !gpu.holds(outer->workspace))
       return HEADRACE_INVALID_WORKSPACE;
     if (int status = bind(entry, symbols, buffers))
@@ -71,7 +75,9 @@ public:
       flush();
   }
 
-  void *getConstant(int64_t number, const void *data, int64_t bytes) { return program->getConstant(number, data, bytes); }
+  void *getConstant(int64_t number, const void *data, int64_t bytes) {
+    return program->getConstant(number, data, bytes);
+  }
 
   void read(void *to, const void *from, size_t bytes) {
     flush();
@@ -95,13 +101,17 @@ private:
       of(self).guard([&] { block = of(self).allocate(bytes); });
       return block;
     };
-    inner.release = [](const headrace_context *self, void *block) { of(self).guard([&] { of(self).recycle(block); }); };
+    inner.release = [](const headrace_context *self, void *block) {
+      of(self).guard([&] { of(self).recycle(block); });
+    };
     inner.is_cancelled = [](const headrace_context *self) -> int {
       const headrace_context *outer = of(self).outer;
       return of(self).failure || (outer->is_cancelled && outer->is_cancelled(outer));
     };
     if (outer->next_random_run)
-      inner.next_random_run = [](const headrace_context *self) { return of(self).outer->next_random_run(of(self).outer); };
+      inner.next_random_run = [](const headrace_context *self) {
+        return of(self).outer->next_random_run(of(self).outer);
+      };
     if (outer->trace)
       inner.trace = [](const headrace_context *self, int64_t launch, const char *nodes, int done) {
         of(self).guard([&] { of(self).read(nullptr, nullptr, 0); });
@@ -113,10 +123,14 @@ private:
       return table;
     };
     if (outer->call_host)
-      inner.call_host = [](const headrace_context *self, const char *target, int64_t inputCount, const headrace_tensor *inputs,
-                           int64_t outputCount, headrace_tensor *outputs) {
+      inner.call_host = [](const headrace_context *self, const char *target, int64_t inputCount,
+                           const headrace_tensor *inputs, int64_t outputCount,
+                           headrace_tensor *outputs) {
         int status = 1;
-        int problem = of(self).guard([&] { status = of(self).callHost(target, std::span(inputs, inputCount), std::span(outputs, outputCount)); });
+        int problem = of(self).guard([&] {
+          status = of(self).callHost(target, std::span(inputs, inputCount),
+                                     std::span(outputs, outputCount));
+        });
         return problem ? problem : status;
       };
   }
@@ -171,7 +185,9 @@ private:
     auto measure = [&, next = measured.begin()](const headrace_tensor_info &info) mutable {
       shape.assign(info.shape, info.shape + info.rank);
       for (int64_t &size : shape)
-        size = size >= 0 ? size : size == HEADRACE_DYNAMIC_SIZE ? *++next : symbols[HEADRACE_SYMBOLIC_SIZE(size)];
+        size = size >= 0                       ? size
+               : size == HEADRACE_DYNAMIC_SIZE ? *++next
+                                               : symbols[HEADRACE_SYMBOLIC_SIZE(size)];
       return countBytes(info.element_type, shape);
     };
 
@@ -184,29 +200,38 @@ private:
     }
     outputs.reserve(outputInfos.size());
     for (const headrace_tensor_info *info : outputInfos) {
-      Output &output = outputs.emplace_back(Output{info, buffers, nullptr, info->is_allocated ? 0 : measure(*info)});
+      Output &output = outputs.emplace_back(
+          Output{info, buffers, nullptr, info->is_allocated ? 0 : measure(*info)});
       if (info->is_allocated)
         bound.insert(bound.end(), {static_cast<void *>(&output.block), buffers[1]});
       else
-        bound.push_back(output.block = isUsable(*buffers, output.bytes) ? *buffers : allocate(output.bytes));
+        bound.push_back(output.block =
+                            isUsable(*buffers, output.bytes) ? *buffers : allocate(output.bytes));
       buffers += info->is_allocated ? 2 : 1;
     }
     return HEADRACE_OK;
   }
 
-  /// An output whose shape depends on the data goes to the host, in a block of the caller's context.
+  /// An output whose shape depends on the data goes to the host, in a block of the caller's
+  /// context.
   void deliver() {
-    auto release = [&](void *block) { outer->release ? outer->release(outer, block) : std::free(block); };
+    auto release = [&](void *block) {
+      outer->release ? outer->release(outer, block) : std::free(block);
+    };
     std::vector<std::pair<void **, std::unique_ptr<void, decltype(release)>>> allocated;
     for (Output &output : outputs) {
       void *to = output.buffers[0];
       if (output.info->is_allocated) {
-        output.bytes = countBytes(output.info->element_type, std::span(static_cast<int64_t *>(output.buffers[1]), output.info->rank));
+        output.bytes =
+            countBytes(output.info->element_type,
+                       std::span(static_cast<int64_t *>(output.buffers[1]), output.info->rank));
         size_t capacity = (output.bytes | (HEADRACE_ALIGNMENT - 1)) + 1;
-        to = outer->allocate ? outer->allocate(outer, capacity) : std::aligned_alloc(HEADRACE_ALIGNMENT, capacity);
+        to = outer->allocate ? outer->allocate(outer, capacity)
+                             : std::aligned_alloc(HEADRACE_ALIGNMENT, capacity);
         if (!to)
           throw std::bad_alloc();
-        allocated.emplace_back(static_cast<void **>(output.buffers[0]), std::unique_ptr<void, decltype(release)>(to, release));
+        allocated.emplace_back(static_cast<void **>(output.buffers[0]),
+                               std::unique_ptr<void, decltype(release)>(to, release));
       }
       if (to != output.block)
         gpu.startCopy(to, output.block, output.bytes);
@@ -217,8 +242,11 @@ private:
       *slot = block.release();
   }
 
-  int callHost(const char *target, std::span<const headrace_tensor> inputs, std::span<headrace_tensor> results) {
-    auto getBytes = [](const headrace_tensor &tensor) { return countBytes(tensor.element_type, std::span(tensor.shape, tensor.rank)); };
+  int callHost(const char *target, std::span<const headrace_tensor> inputs,
+               std::span<headrace_tensor> results) {
+    auto getBytes = [](const headrace_tensor &tensor) {
+      return countBytes(tensor.element_type, std::span(tensor.shape, tensor.rank));
+    };
     std::vector<headrace_tensor> arguments(inputs.begin(), inputs.end());
     std::vector<std::vector<char>> copies;
     read(nullptr, nullptr, 0);
@@ -226,7 +254,8 @@ private:
       std::vector<char> &copy = copies.emplace_back(getBytes(argument));
       read(copy.data(), std::exchange(argument.data, copy.data()), copy.size());
     }
-    if (int status = outer->call_host(outer, target, std::ssize(arguments), arguments.data(), std::ssize(results), results.data()))
+    if (int status = outer->call_host(outer, target, std::ssize(arguments), arguments.data(),
+                                      std::ssize(results), results.data()))
       return status;
     // The callback may have moved variables to the host.
     fetchVariables();
@@ -257,13 +286,16 @@ private:
 } // namespace
 
 const headrace_device kDeviceFunctions{
-    [](const headrace_context *context, const headrace_model *model, int64_t entry, headrace_invoke body, const int64_t *symbols,
-       void *const *buffers) {
+    [](const headrace_context *context, const headrace_model *model, int64_t entry,
+       headrace_invoke body, const int64_t *symbols, void *const *buffers) {
       int status = HEADRACE_OK;
-      int problem = attempt([&] { status = DeviceRun(context, *model).run(*model->entries[entry], body, symbols, buffers); });
+      int problem = attempt([&] {
+        status = DeviceRun(context, *model).run(*model->entries[entry], body, symbols, buffers);
+      });
       return problem ? problem : status;
     },
-    [](const headrace_context *context, int64_t kernel, int64_t blocks, int64_t splits, const void *words) {
+    [](const headrace_context *context, int64_t kernel, int64_t blocks, int64_t splits,
+       const void *words) {
       DeviceRun &run = DeviceRun::of(context);
       run.guard([&] { run.launch(kernel, blocks, splits, words); });
     },

@@ -19,7 +19,8 @@ std::shared_ptr<Gpu> Gpu::open(int ordinal) {
 
 Gpu &Gpu::of(const headrace_context *context) {
   if (!context || context->size < sizeof *context || !context->device)
-    throw Refusal{HEADRACE_NO_DEVICE, "the context has no GPU; make it with headrace_context_create_cuda"};
+    throw Refusal{HEADRACE_NO_DEVICE,
+                  "the context has no GPU; make it with headrace_context_create_cuda"};
   return const_cast<Gpu &>(static_cast<const Gpu &>(*context->device));
 }
 
@@ -27,7 +28,8 @@ void Gpu::start() {
   int count = 0, major = 0, minor = 0;
   driver.countDevices(&count);
   if (ordinal < 0 || ordinal >= count)
-    throw Refusal{HEADRACE_NO_DEVICE, "no GPU " + std::to_string(ordinal) + ": the CUDA driver sees " + std::to_string(count)};
+    throw Refusal{HEADRACE_NO_DEVICE, "no GPU " + std::to_string(ordinal) +
+                                          ": the CUDA driver sees " + std::to_string(count)};
   driver.getDevice(&device, ordinal);
   std::array<char, 256> text{};
   driver.getDeviceName(text.data(), text.size() - 1, device);
@@ -36,7 +38,8 @@ void Gpu::start() {
   driver.getDeviceAttribute(&minor, cuda::kCapabilityMinor, device);
   capability = major * 10 + minor;
   if (major < 8)
-    throw Refusal{HEADRACE_NO_DEVICE, "the GPU '" + name + "' is sm_" + std::to_string(capability) + ", and Headrace needs sm_80 or later"};
+    throw Refusal{HEADRACE_NO_DEVICE, "the GPU '" + name + "' is sm_" + std::to_string(capability) +
+                                          ", and Headrace needs sm_80 or later"};
 
   driver.retainContext(&context, device);
   Current current(*this);
@@ -113,7 +116,9 @@ bool Gpu::holds(const void *address) const {
   std::array<void *, 2> answers{&kind, &owner};
   driver.getPointerAttributes(2, attributes.data(), answers.data(), toAddress(address));
   if (kind == cuda::kDeviceMemory && owner != ordinal)
-    throw Refusal{HEADRACE_DEVICE_ERROR, "a buffer is on GPU " + std::to_string(owner) + ", but the context uses GPU " + std::to_string(ordinal)};
+    throw Refusal{HEADRACE_DEVICE_ERROR, "a buffer is on GPU " + std::to_string(owner) +
+                                             ", but the context uses GPU " +
+                                             std::to_string(ordinal)};
   return kind == cuda::kDeviceMemory;
 }
 
@@ -131,7 +136,9 @@ void Gpu::copy(void *to, const void *from, size_t bytes) const {
 std::shared_ptr<Program> Gpu::load(const headrace_program &program) {
   std::scoped_lock lock(programMutex);
   auto found = programs.find(program.key);
-  return found != programs.end() ? found->second : programs.emplace(program.key, Program::load(*this, program)).first->second;
+  return found != programs.end()
+             ? found->second
+             : programs.emplace(program.key, Program::load(*this, program)).first->second;
 }
 
 void Gpu::unload(const headrace_program &program) {
@@ -163,7 +170,8 @@ int headrace_device_capability(const headrace_context *context) {
   return capability;
 }
 
-headrace_status headrace_device_allocate(const headrace_context *context, size_t bytes, void **out_block) {
+headrace_status headrace_device_allocate(const headrace_context *context, size_t bytes,
+                                         void **out_block) {
   return attempt([&] {
     require(out_block != nullptr, "out_block is null");
     *out_block = nullptr;
@@ -175,7 +183,8 @@ void headrace_device_release(const headrace_context *context, void *block) {
   attempt([&] { Gpu::of(context).release(block); });
 }
 
-headrace_status headrace_device_copy(const headrace_context *context, void *to, const void *from, size_t bytes) {
+headrace_status headrace_device_copy(const headrace_context *context, void *to, const void *from,
+                                     size_t bytes) {
   return attempt([&] { Gpu::of(context).copy(to, from, bytes); });
 }
 

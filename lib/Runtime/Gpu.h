@@ -86,7 +86,9 @@ inline const headrace_program *getProgram(const headrace_model *model) {
   return model && model->abi_version >= 2 ? model->program : nullptr;
 }
 
-inline cuda::Address toAddress(const void *pointer) { return reinterpret_cast<cuda::Address>(pointer); }
+inline cuda::Address toAddress(const void *pointer) {
+  return reinterpret_cast<cuda::Address>(pointer);
+}
 
 } // namespace headrace::runtime
 

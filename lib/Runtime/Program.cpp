@@ -14,10 +14,12 @@ std::shared_ptr<Program> Program::load(Gpu &gpu, const headrace_program &source)
   std::shared_ptr<Program> program(new Program(gpu));
   // A cubin runs on later chips of its generation. Failing that, or if the driver is older than the
   // toolkit that made it, the driver compiles the PTX.
-  bool isLoaded = std::ranges::any_of(std::span(source.cubins, source.cubin_count), [&](const headrace_cubin *cubin) {
-    return cubin->capability / 10 == gpu.capability / 10 && cubin->capability <= gpu.capability &&
-           gpu.driver.loadModule.tryCall(&program->module, cubin->image) == 0;
-  });
+  bool isLoaded = std::ranges::any_of(
+      std::span(source.cubins, source.cubin_count), [&](const headrace_cubin *cubin) {
+        return cubin->capability / 10 == gpu.capability / 10 &&
+               cubin->capability <= gpu.capability &&
+               gpu.driver.loadModule.tryCall(&program->module, cubin->image) == 0;
+      });
   if (!isLoaded)
     gpu.driver.loadModule(&program->module, source.ptx);
   for (const headrace_kernel *kernel : std::span(source.kernels, source.kernel_count)) {
@@ -25,8 +27,10 @@ std::shared_ptr<Program> Program::load(Gpu &gpu, const headrace_program &source)
     gpu.driver.getFunction(&function, program->module, kernel->name);
     constexpr int64_t kDefaultSharedBytes = 48 << 10;
     if (kernel->shared_bytes > kDefaultSharedBytes)
-      gpu.driver.setFunctionAttribute(function, cuda::kMaxDynamicSharedBytes, static_cast<int>(kernel->shared_bytes));
-    program->kernels.push_back({function, static_cast<unsigned>(kernel->threads), static_cast<unsigned>(kernel->shared_bytes),
+      gpu.driver.setFunctionAttribute(function, cuda::kMaxDynamicSharedBytes,
+                                      static_cast<int>(kernel->shared_bytes));
+    program->kernels.push_back({function, static_cast<unsigned>(kernel->threads),
+                                static_cast<unsigned>(kernel->shared_bytes),
                                 static_cast<size_t>(kernel->words)});
   }
   return program;
@@ -56,18 +60,22 @@ void *Program::getConstant(size_t number, const void *data, size_t bytes) {
   return constants[number];
 }
 
-void Program::record(Sequence &sequence, size_t kernel, int64_t blocks, int64_t splits, const void *parameters) const {
+void Program::record(Sequence &sequence, size_t kernel, int64_t blocks, int64_t splits,
+                     const void *parameters) const {
   if (blocks > INT32_MAX)
-    throw Refusal{HEADRACE_DEVICE_ERROR, "a kernel needs " + std::to_string(blocks) + " blocks, which is more than a GPU can launch"};
+    throw Refusal{HEADRACE_DEVICE_ERROR, "a kernel needs " + std::to_string(blocks) +
+                                             " blocks, which is more than a GPU can launch"};
   std::vector<uint64_t> &words = sequence.words;
   size_t count = kernels[kernel].words;
   words.insert(words.end(), {static_cast<uint64_t>(blocks), static_cast<uint64_t>(splits)});
   words.resize(words.size() + count);
-  std::memcpy(&*(words.end() - static_cast<ptrdiff_t>(count)), parameters, count * sizeof(uint64_t));
+  std::memcpy(&*(words.end() - static_cast<ptrdiff_t>(count)), parameters,
+              count * sizeof(uint64_t));
   sequence.kernels.push_back(kernel);
 }
 
-/// Gives each launch's position, where its words lie, and a function that describes it to the driver.
+/// Gives each launch's position, where its words lie, and a function that describes it to the
+/// driver.
 template <typename Visit>
 void Program::forEachLaunch(Sequence &sequence, const Visit &visit) {
   for (size_t position = 0, first = 0; position < sequence.kernels.size(); ++position) {
@@ -78,8 +86,15 @@ void Program::forEachLaunch(Sequence &sequence, const Visit &visit) {
       for (uint64_t &word : words.subspan(kGridWords))
         parameterAddresses.push_back(&word);
       parameterAddresses.push_back(static_cast<void *>(&gpu.scratch));
-      return cuda::KernelNode{kernel.function, static_cast<unsigned>(words[0]), static_cast<unsigned>(words[1]), 1,
-                              kernel.threads, 1, 1, kernel.sharedBytes, parameterAddresses.data()};
+      return cuda::KernelNode{kernel.function,
+                              static_cast<unsigned>(words[0]),
+                              static_cast<unsigned>(words[1]),
+                              1,
+                              kernel.threads,
+                              1,
+                              1,
+                              kernel.sharedBytes,
+                              parameterAddresses.data()};
     });
     first += words.size();
   }
@@ -101,7 +116,8 @@ void Program::replay(Sequence &sequence, Graph &graph) {
     forEachLaunch(sequence, [&](size_t position, size_t, size_t, const auto &describe) {
       cuda::KernelNode node = describe();
       cuda::Handle added = nullptr;
-      driver.addKernelNode(&added, graph.graph, position > 0 ? &graph.nodes.back() : nullptr, position > 0 ? 1 : 0, &node);
+      driver.addKernelNode(&added, graph.graph, position > 0 ? &graph.nodes.back() : nullptr,
+                           position > 0 ? 1 : 0, &node);
       graph.nodes.push_back(added);
     });
     graph.words = sequence.words;
@@ -127,13 +143,15 @@ void Program::start(Sequence &sequence) {
     if (!isNew)
       return replay(sequence, entry->second);
     if (graphs.size() > kMaxGraphs) {
-      auto oldest = std::ranges::min_element(graphs, {}, [](const auto &other) { return other.second.lastUse; });
+      auto oldest = std::ranges::min_element(
+          graphs, {}, [](const auto &other) { return other.second.lastUse; });
       destroy(graphs.extract(oldest).mapped());
     }
   }
   forEachLaunch(sequence, [&](size_t, size_t, size_t, const auto &describe) {
     cuda::KernelNode node = describe();
-    gpu.driver.launch(node.function, node.gridX, node.gridY, 1, node.blockX, 1, 1, node.sharedBytes, gpu.stream, node.parameters, nullptr);
+    gpu.driver.launch(node.function, node.gridX, node.gridY, 1, node.blockX, 1, 1, node.sharedBytes,
+                      gpu.stream, node.parameters, nullptr);
   });
 }
 

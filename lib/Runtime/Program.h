@@ -24,7 +24,8 @@ public:
   Program &operator=(const Program &) = delete;
 
   void *getConstant(size_t number, const void *data, size_t bytes);
-  void record(Sequence &sequence, size_t kernel, int64_t blocks, int64_t splits, const void *parameters) const;
+  void record(Sequence &sequence, size_t kernel, int64_t blocks, int64_t splits,
+              const void *parameters) const;
   /// Starts the kernels. From its second time on, a sequence of kernels is one CUDA graph, whose
   /// nodes are updated where their addresses or sizes have changed.
   void start(Sequence &sequence);

@@ -92,7 +92,8 @@ struct headrace_session {
     context.variables = [](const headrace_context *self,
                            const headrace_model *model) -> headrace_variable *const * {
       Bindings::Binding *binding = of(self).bindings.find(model->variables);
-      if (binding && of(self).usesDevice && of(self).gather(*binding, getProgram(model) ? self : nullptr) != HEADRACE_OK)
+      if (binding && of(self).usesDevice &&
+          of(self).gather(*binding, getProgram(model) ? self : nullptr) != HEADRACE_OK)
         return nullptr;
       return binding ? binding->table.data() : nullptr;
     };
@@ -102,7 +103,8 @@ struct headrace_session {
   }
 
   /// Brings the variables to the GPU of `deviceContext`, or to the host if that is null.
-  headrace_status gather(const Bindings::Binding &binding, const headrace_context *deviceContext) const {
+  headrace_status gather(const Bindings::Binding &binding,
+                         const headrace_context *deviceContext) const {
     return attempt([&] {
       std::scoped_lock lock(mutex);
       Gpu *place = deviceContext ? &Gpu::of(deviceContext) : nullptr;

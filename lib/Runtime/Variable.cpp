@@ -16,10 +16,11 @@ std::string describe(const headrace_variable_info &info) {
   return text + "]";
 }
 
-
 Variable::Variable(const headrace_variable_info &declared)
-    : name(declared.name), elementType(declared.element_type), shape(declared.shape, declared.shape + declared.rank),
-      info{name.c_str(), elementType.c_str(), declared.rank, shape.data(), declared.byte_size, nullptr} {
+    : name(declared.name), elementType(declared.element_type),
+      shape(declared.shape, declared.shape + declared.rank),
+      info{name.c_str(), elementType.c_str(), declared.rank,
+           shape.data(), declared.byte_size,  nullptr} {
   size_t capacity = (static_cast<size_t>(info.byte_size) | (HEADRACE_ALIGNMENT - 1)) + 1;
   onHost.data = std::aligned_alloc(HEADRACE_ALIGNMENT, capacity);
   if (!onHost.data)
@@ -73,8 +74,9 @@ void Variable::moveTo(Gpu *place) {
 void Variable::checkBuffer(const void *buffer, size_t bytes) const {
   require(buffer || bytes == 0, "the buffer is null");
   if (bytes != static_cast<size_t>(info.byte_size))
-    throw Refusal{HEADRACE_INVALID_ARGUMENT, "variable '" + name + "' is " + describe(info) + ", which takes " +
-                                                 std::to_string(info.byte_size) + " bytes, not " + std::to_string(bytes)};
+    throw Refusal{HEADRACE_INVALID_ARGUMENT, "variable '" + name + "' is " + describe(info) +
+                                                 ", which takes " + std::to_string(info.byte_size) +
+                                                 " bytes, not " + std::to_string(bytes)};
 }
 
 } // namespace headrace::runtime

@@ -28,7 +28,8 @@ public:
     outputs.resize(std::max(outputs.size(), position + 1));
     if (outputGpu) {
       outputs[position] = DeviceArray::create(*outputGpu, elementType, shape);
-      return outputs[position] ? nb::cast<DeviceArray &>(outputs[position]).getBytes() : MutableArrayRef<char>();
+      return outputs[position] ? nb::cast<DeviceArray &>(outputs[position]).getBytes()
+                               : MutableArrayRef<char>();
     }
     outputs[position] = makeArray(getDtype(elementType), shape);
     if (outputs[position])
@@ -196,7 +197,8 @@ static nb::tuple load(const std::shared_ptr<Session> &session, const std::string
   return nb::make_tuple(std::move(loaded.step), inputNames, outputNames);
 }
 
-static std::optional<GpuOptions> readDevice(const std::string &device, const std::string &precision, const std::vector<std::string> &chips = {}) {
+static std::optional<GpuOptions> readDevice(const std::string &device, const std::string &precision,
+                                            const std::vector<std::string> &chips = {}) {
   std::optional<GpuOptions> gpu;
   if (Error error = parseDevice(device, precision, chips).moveInto(gpu))
     throw nb::value_error(llvm::toString(std::move(error)).c_str());
@@ -207,7 +209,9 @@ using EntryIds = std::tuple<std::string, RequestIds, std::vector<std::optional<s
 
 static void exportGraph(const graph::Graph &graph, const std::vector<EntryIds> &entries,
                         Session *session, const std::string &path, const std::string &name,
-                        const std::string &triple, const std::vector<std::string> &cpus, const std::string &device, const std::string &precision, const std::vector<std::string> &chips) {
+                        const std::string &triple, const std::vector<std::string> &cpus,
+                        const std::string &device, const std::string &precision,
+                        const std::vector<std::string> &chips) {
   std::vector<graph::ExportedEntry> exported;
   for (const auto &[entryName, ids, shapes] : entries) {
     exported.push_back({entryName, toRequest(graph, ids), llvm::to_vector(shapes)});
@@ -233,8 +237,11 @@ static void writeVariable(Session &session, const graph::Graph &graph, size_t no
                               toArray(elementType, value, graph.getContext()), host));
 }
 
-static std::shared_ptr<Session> createSession(int threads, const std::string &device, const std::string &precision, bool isSoft, int gpuLimit) {
-  bool prefersGpu = readDevice(device, "float32").has_value(), allowsTf32 = readDevice("cuda", precision)->allowsTf32;
+static std::shared_ptr<Session> createSession(int threads, const std::string &device,
+                                              const std::string &precision, bool isSoft,
+                                              int gpuLimit) {
+  bool prefersGpu = readDevice(device, "float32").has_value(),
+       allowsTf32 = readDevice("cuda", precision)->allowsTf32;
   return unwrap(Session::create(threads, {prefersGpu, isSoft, allowsTf32, gpuLimit}));
 }
 

@@ -11,7 +11,8 @@ enum class Space : uint8_t { Generic, Global, Shared, Local, Parameter };
 
 /// An operand in brackets.
 struct Place {
-  Place(const Statement &s, size_t operand, Space space, size_t bytes) : base(s[operand]), offset(s.offsets[operand]), space(space), bytes(bytes) {}
+  Place(const Statement &s, size_t operand, Space space, size_t bytes)
+      : base(s[operand]), offset(s.offsets[operand]), space(space), bytes(bytes) {}
 
   uint64_t getAddress(Warp &warp, unsigned lane) const {
     uint64_t address = warp[base][lane] + offset;
@@ -25,15 +26,20 @@ struct Place {
     uint64_t address = getAddress(warp, lane), window = address >> 56 << 56;
     Space actual = space;
     if (space == Space::Generic) {
-      actual = window == kSharedWindow ? Space::Shared : window == kLocalWindow ? Space::Local : Space::Global;
+      actual = window == kSharedWindow  ? Space::Shared
+               : window == kLocalWindow ? Space::Local
+                                        : Space::Global;
       address -= actual == Space::Global ? 0 : window;
     }
     unsigned thread = warp.firstThread + lane;
     if (actual == Space::Shared)
-      return writes ? warp.shared->write(address, bytes, thread) : const_cast<char *>(warp.shared->read(address, bytes, thread));
+      return writes ? warp.shared->write(address, bytes, thread)
+                    : const_cast<char *>(warp.shared->read(address, bytes, thread));
     const std::vector<char> &small = actual == Space::Local ? warp.local[lane] : *warp.parameters;
     char *data = actual == Space::Global ? warp.global->find(address, bytes)
-                 : address < small.size() && address + bytes <= small.size() ? const_cast<char *>(&small[address]) : nullptr;
+                 : address < small.size() && address + bytes <= small.size()
+                     ? const_cast<char *>(&small[address])
+                     : nullptr;
     if (!data)
       fail("is in no block that has", address);
     return data;
@@ -41,7 +47,8 @@ struct Place {
 
   [[noreturn]] void fail(const char *problem, uint64_t address) const {
     std::ostringstream text;
-    text << "address 0x" << std::hex << address << ' ' << problem << ' ' << std::dec << bytes << " bytes";
+    text << "address 0x" << std::hex << address << ' ' << problem << ' ' << std::dec << bytes
+         << " bytes";
     throw Fault(text.str());
   }
 
@@ -54,19 +61,25 @@ struct Place {
 } // namespace
 
 static Space getSpace(const Statement &s) {
-  return s.has("global") ? Space::Global : s.has("shared") ? Space::Shared : s.has("local") ? Space::Local : s.has("param") ? Space::Parameter : Space::Generic;
+  return s.has("global")   ? Space::Global
+         : s.has("shared") ? Space::Shared
+         : s.has("local")  ? Space::Local
+         : s.has("param")  ? Space::Parameter
+                           : Space::Generic;
 }
 
 template <typename T>
 static Action decodeTransfer(const Statement &s) {
   bool writes = s.getName() == "st";
   std::vector<Slot> values = s.operands.at(writes ? 1 : 0);
-  return [=, place = Place(s, writes ? 0 : 1, getSpace(s), sizeof(T) * values.size())](Warp &warp, Mask mask) {
+  return [=, place = Place(s, writes ? 0 : 1, getSpace(s), sizeof(T) * values.size())](Warp &warp,
+                                                                                       Mask mask) {
     forEachLane(mask, [&](unsigned lane) {
       char *data = place.resolve(warp, lane, writes);
       for (Slot slot : values) {
         auto element = static_cast<T>(warp[slot][lane]);
-        writes ? std::memcpy(data, &element, sizeof element) : std::memcpy(&element, data, sizeof element);
+        writes ? std::memcpy(data, &element, sizeof element)
+               : std::memcpy(&element, data, sizeof element);
         if (!writes)
           warp[slot][lane] = toBits(element);
         data += sizeof element;
@@ -77,23 +90,32 @@ static Action decodeTransfer(const Statement &s) {
 
 static Action decodeAtomic(const Statement &s) {
   Type type(s.words.back());
-  auto isLess = [=](uint64_t a, uint64_t b) { return type.kind == "s" ? static_cast<int64_t>(a) < static_cast<int64_t>(b) : a < b; };
+  auto isLess = [=](uint64_t a, uint64_t b) {
+    return type.kind == "s" ? static_cast<int64_t>(a) < static_cast<int64_t>(b) : a < b;
+  };
   std::function<uint64_t(uint64_t, uint64_t, uint64_t)> update;
   if (s.has("add") && type.name == "f32")
-    update = [](uint64_t old, uint64_t x, uint64_t) { return toBits(fromBits<float>(old) + fromBits<float>(x)); };
+    update = [](uint64_t old, uint64_t x, uint64_t) {
+      return toBits(fromBits<float>(old) + fromBits<float>(x));
+    };
   else if (s.has("add") && type.name == "f64")
-    update = [](uint64_t old, uint64_t x, uint64_t) { return toBits(fromBits<double>(old) + fromBits<double>(x)); };
+    update = [](uint64_t old, uint64_t x, uint64_t) {
+      return toBits(fromBits<double>(old) + fromBits<double>(x));
+    };
   else if (s.has("add") && type.isInteger())
     update = [](uint64_t old, uint64_t x, uint64_t) { return old + x; };
   else if (s.has("min") || s.has("max"))
-    update = [=, isMax = s.has("max")](uint64_t old, uint64_t x, uint64_t) { return isLess(old, x) == isMax ? x : old; };
+    update = [=, isMax = s.has("max")](uint64_t old, uint64_t x, uint64_t) {
+      return isLess(old, x) == isMax ? x : old;
+    };
   else if (s.has("inc"))
     update = [](uint64_t old, uint64_t limit, uint64_t) { return old >= limit ? 0 : old + 1; };
   else if (s.has("cas"))
     update = [](uint64_t old, uint64_t expected, uint64_t x) { return old == expected ? x : old; };
   if (!update || s.has("shared"))
     return {};
-  return [=, place = Place(s, 1, getSpace(s), type.getBytes()), dest = s[0], first = s[2], last = s[s.operands.size() - 1]](Warp &warp, Mask mask) {
+  return [=, place = Place(s, 1, getSpace(s), type.getBytes()), dest = s[0], first = s[2],
+          last = s[s.operands.size() - 1]](Warp &warp, Mask mask) {
     forEachLane(mask, [&](unsigned lane) {
       char *data = place.resolve(warp, lane, true);
       uint64_t old = 0;
@@ -107,21 +129,28 @@ static Action decodeAtomic(const Statement &s) {
 
 /// A copy lands as late as the ISA allows: when its thread waits for its group.
 static Action decodeAsyncCopy(const Statement &s, const Kernel &kernel) {
-  auto getConstant = [&](size_t operand) { return std::ranges::find(kernel.constants, s[operand], &std::pair<Slot, uint64_t>::first)->second; };
+  auto getConstant = [&](size_t operand) {
+    return std::ranges::find(kernel.constants, s[operand], &std::pair<Slot, uint64_t>::first)
+        ->second;
+  };
   if (s.has("commit_group"))
-    return [](Warp &warp, Mask mask) { forEachLane(mask, [&](unsigned lane) { warp.copies[lane].emplace_back(); }); };
+    return [](Warp &warp, Mask mask) {
+      forEachLane(mask, [&](unsigned lane) { warp.copies[lane].emplace_back(); });
+    };
   if (s.has("wait_group"))
     return [allowed = getConstant(0)](Warp &warp, Mask mask) {
       forEachLane(mask, [&](unsigned lane) {
         for (auto &groups = warp.copies[lane]; groups.size() > allowed + 1; groups.pop_front())
           for (const Warp::AsyncCopy &copy : groups.front())
-            std::memcpy(warp.shared->write(copy.dest, copy.bytes, warp.firstThread + lane), copy.data.data(), copy.bytes);
+            std::memcpy(warp.shared->write(copy.dest, copy.bytes, warp.firstThread + lane),
+                        copy.data.data(), copy.bytes);
       });
     };
   if (!s.has("shared") || !s.has("global"))
     return {};
   size_t bytes = getConstant(2);
-  return [dest = Place(s, 0, Space::Shared, bytes), source = Place(s, 1, Space::Global, bytes), size = s[s.operands.size() - 1]](Warp &warp, Mask mask) {
+  return [dest = Place(s, 0, Space::Shared, bytes), source = Place(s, 1, Space::Global, bytes),
+          size = s[s.operands.size() - 1]](Warp &warp, Mask mask) {
     forEachLane(mask, [&](unsigned lane) {
       Warp::AsyncCopy copy{dest.getAddress(warp, lane), dest.bytes, {}};
       auto taken = static_cast<uint32_t>(warp[size][lane]);

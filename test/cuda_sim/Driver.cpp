@@ -56,7 +56,8 @@ template <typename Body>
 CUresult serve(std::string_view name, bool needsContext, const Body &body) {
   std::scoped_lock lock(device.mutex);
   int64_t number = ++device.calls[std::string(name)];
-  if (const char *chosen = std::getenv("HEADRACE_CUDA_SIM_FAIL"); chosen && chosen == std::string(name) + ":" + std::to_string(number))
+  if (const char *chosen = std::getenv("HEADRACE_CUDA_SIM_FAIL");
+      chosen && chosen == std::string(name) + ":" + std::to_string(number))
     return CUDA_ERROR_UNKNOWN;
   if (needsContext && (contextDepth == 0 || device.users == 0))
     return CUDA_ERROR_INVALID_CONTEXT;
@@ -71,11 +72,13 @@ CUresult serve(std::string_view name, bool needsContext, const Body &body) {
 CUresult describeLaunch(const CUDA_KERNEL_NODE_PARAMS &node, Launch &launch) {
   constexpr unsigned kMaxBlocksY = 65535;
   const auto *kernel = reinterpret_cast<const Kernel *>(node.func);
-  if (!kernel || node.gridDimX == 0 || node.gridDimX > INT32_MAX || node.gridDimY == 0 || node.gridDimY > kMaxBlocksY ||
-      node.gridDimZ != 1 || node.blockDimX == 0 || node.blockDimX > kernel->maxThreads || node.blockDimY != 1 ||
-      node.blockDimZ != 1 || node.sharedMemBytes > kernel->maxSharedBytes || node.extra)
+  if (!kernel || node.gridDimX == 0 || node.gridDimX > INT32_MAX || node.gridDimY == 0 ||
+      node.gridDimY > kMaxBlocksY || node.gridDimZ != 1 || node.blockDimX == 0 ||
+      node.blockDimX > kernel->maxThreads || node.blockDimY != 1 || node.blockDimZ != 1 ||
+      node.sharedMemBytes > kernel->maxSharedBytes || node.extra)
     return CUDA_ERROR_INVALID_VALUE;
-  launch = {kernel, node.gridDimX, node.gridDimY, node.blockDimX, node.sharedMemBytes, std::vector<char>(kernel->parameters.size() * 8)};
+  launch = {kernel,         node.gridDimX,       node.gridDimY,
+            node.blockDimX, node.sharedMemBytes, std::vector<char>(kernel->parameters.size() * 8)};
   for (void **given = node.kernelParams; const Kernel::Parameter &parameter : kernel->parameters)
     std::memcpy(&launch.parameters[parameter.offset], *given++, parameter.bytes);
   return CUDA_SUCCESS;
@@ -90,33 +93,46 @@ void enqueue(const Launch &launch) {
 /// For tests: how often a function has been called, or for "bytes", the memory in use.
 extern "C" int64_t headrace_cuda_sim_count(const char *name) {
   std::scoped_lock lock(device.mutex);
-  return std::string_view(name) == "bytes" ? static_cast<int64_t>(device.memory.getUsedBytes()) : device.calls[name];
+  return std::string_view(name) == "bytes" ? static_cast<int64_t>(device.memory.getUsedBytes())
+                                           : device.calls[name];
 }
 
 CUresult cuInit(unsigned flags) {
-  return serve(__func__, false, [&] { return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; });
+  return serve(__func__, false,
+               [&] { return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; });
 }
 
 CUresult cuGetErrorName(CUresult error, const char **name) {
   switch (error) {
-  case CUDA_ERROR_INVALID_VALUE: return *name = "CUDA_ERROR_INVALID_VALUE", CUDA_SUCCESS;
-  case CUDA_ERROR_OUT_OF_MEMORY: return *name = "CUDA_ERROR_OUT_OF_MEMORY", CUDA_SUCCESS;
-  case CUDA_ERROR_INVALID_CONTEXT: return *name = "CUDA_ERROR_INVALID_CONTEXT", CUDA_SUCCESS;
-  case CUDA_ERROR_INVALID_PTX: return *name = "CUDA_ERROR_INVALID_PTX", CUDA_SUCCESS;
-  case CUDA_ERROR_ILLEGAL_ADDRESS: return *name = "CUDA_ERROR_ILLEGAL_ADDRESS", CUDA_SUCCESS;
-  default: return CUDA_ERROR_INVALID_VALUE;
+  case CUDA_ERROR_INVALID_VALUE:
+    return *name = "CUDA_ERROR_INVALID_VALUE", CUDA_SUCCESS;
+  case CUDA_ERROR_OUT_OF_MEMORY:
+    return *name = "CUDA_ERROR_OUT_OF_MEMORY", CUDA_SUCCESS;
+  case CUDA_ERROR_INVALID_CONTEXT:
+    return *name = "CUDA_ERROR_INVALID_CONTEXT", CUDA_SUCCESS;
+  case CUDA_ERROR_INVALID_PTX:
+    return *name = "CUDA_ERROR_INVALID_PTX", CUDA_SUCCESS;
+  case CUDA_ERROR_ILLEGAL_ADDRESS:
+    return *name = "CUDA_ERROR_ILLEGAL_ADDRESS", CUDA_SUCCESS;
+  default:
+    return CUDA_ERROR_INVALID_VALUE;
   }
 }
 
 CUresult cuGetErrorString(CUresult error, const char **text) {
-  *text = error == CUDA_ERROR_INVALID_PTX || error == CUDA_ERROR_ILLEGAL_ADDRESS ? device.explanation.c_str() : "from the test driver";
+  *text = error == CUDA_ERROR_INVALID_PTX || error == CUDA_ERROR_ILLEGAL_ADDRESS
+              ? device.explanation.c_str()
+              : "from the test driver";
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetCount(int *count) { return serve(__func__, false, [&] { *count = 1; }); }
+CUresult cuDeviceGetCount(int *count) {
+  return serve(__func__, false, [&] { *count = 1; });
+}
 
 CUresult cuDeviceGet(CUdevice *handle, int ordinal) {
-  return serve(__func__, false, [&] { return (*handle = ordinal) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE; });
+  return serve(__func__, false,
+               [&] { return (*handle = ordinal) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE; });
 }
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice) {
@@ -126,7 +142,9 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice) {
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
   return serve(__func__, false, [&] {
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
-    return *value || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return *value || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
   });
 }
 
@@ -147,9 +165,13 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice) {
   });
 }
 
-CUresult cuCtxPushCurrent(CUcontext) { return serve(__func__, false, [] { ++contextDepth; }); }
+CUresult cuCtxPushCurrent(CUcontext) {
+  return serve(__func__, false, [] { ++contextDepth; });
+}
 
-CUresult cuCtxPopCurrent(CUcontext *) { return serve(__func__, false, [] { --contextDepth; }); }
+CUresult cuCtxPopCurrent(CUcontext *) {
+  return serve(__func__, false, [] { --contextDepth; });
+}
 
 CUresult cuStreamCreate(CUstream *stream, unsigned) {
   return serve(__func__, true, [&] { *stream = reinterpret_cast<CUstream>(&device.queue); });
@@ -169,7 +191,9 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return serve(__func__, true, [&] { return drain() || device.memory.free(address) ? device.fault : CUDA_ERROR_INVALID_VALUE; });
+  return serve(__func__, true, [&] {
+    return drain() || device.memory.free(address) ? device.fault : CUDA_ERROR_INVALID_VALUE;
+  });
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream) {
@@ -184,7 +208,8 @@ CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes,
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream) {
   return serve(__func__, true, [&] {
     auto resolve = [&](CUdeviceptr address) {
-      return GlobalMemory::isDeviceAddress(address) ? device.memory.find(address, bytes) : std::bit_cast<char *>(address);
+      return GlobalMemory::isDeviceAddress(address) ? device.memory.find(address, bytes)
+                                                    : std::bit_cast<char *>(address);
     };
     char *dest = resolve(to), *source = resolve(from);
     if (!dest || !source)
@@ -193,12 +218,14 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream)
     if (GlobalMemory::isDeviceAddress(from))
       device.queue.emplace_back([=] { std::memcpy(dest, source, bytes); });
     else
-      device.queue.emplace_back([dest, taken = std::string(source, bytes)] { std::ranges::copy(taken, dest); });
+      device.queue.emplace_back(
+          [dest, taken = std::string(source, bytes)] { std::ranges::copy(taken, dest); });
     return CUDA_SUCCESS;
   });
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers, CUdeviceptr address) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers,
+                                CUdeviceptr address) {
   return serve(__func__, true, [&] {
     bool isOurs = device.memory.find(address, 1);
     for (unsigned i = 0; i < count; ++i) {
@@ -259,25 +286,31 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX, unsigned blockY,
-                        unsigned blockZ, unsigned sharedBytes, CUstream, void **parameters, void **extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ,
+                        unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
+                        CUstream, void **parameters, void **extra) {
   return serve(__func__, true, [&] {
     Launch launch;
-    CUresult result = describeLaunch({function, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, parameters, extra}, launch);
+    CUresult result = describeLaunch(
+        {function, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, parameters, extra},
+        launch);
     if (result == CUDA_SUCCESS)
       enqueue(launch);
     return result;
   });
 }
 
-CUresult cuGraphCreate(CUgraph *graph, unsigned) { return serve(__func__, true, [&] { *graph = new CUgraph_st; }); }
+CUresult cuGraphCreate(CUgraph *graph, unsigned) {
+  return serve(__func__, true, [&] { *graph = new CUgraph_st; });
+}
 
 /// A node's handle is its number, from one. The nodes must form a line.
-CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies, size_t count,
-                              const CUDA_KERNEL_NODE_PARAMS *parameters) {
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS *parameters) {
   return serve(__func__, true, [&] {
     size_t earlier = graph->launches.size();
-    if (count != std::min<size_t>(earlier, 1) || (count == 1 && std::bit_cast<size_t>(*dependencies) != earlier))
+    if (count != std::min<size_t>(earlier, 1) ||
+        (count == 1 && std::bit_cast<size_t>(*dependencies) != earlier))
       return CUDA_ERROR_INVALID_VALUE;
     *node = std::bit_cast<CUgraphNode>(earlier + 1);
     return describeLaunch(*parameters, graph->launches.emplace_back());
@@ -288,14 +321,21 @@ CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned lon
   return serve(__func__, true, [&] { *executable = new CUgraphExec_st{*graph}; });
 }
 
-CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *parameters) {
-  return serve(__func__, true, [&] { return describeLaunch(*parameters, executable->launches.at(std::bit_cast<size_t>(node) - 1)); });
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS *parameters) {
+  return serve(__func__, true, [&] {
+    return describeLaunch(*parameters, executable->launches.at(std::bit_cast<size_t>(node) - 1));
+  });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {
   return serve(__func__, true, [&] { std::ranges::for_each(executable->launches, enqueue); });
 }
 
-CUresult cuGraphDestroy(CUgraph graph) { return serve(__func__, true, [&] { delete graph; }); }
+CUresult cuGraphDestroy(CUgraph graph) {
+  return serve(__func__, true, [&] { delete graph; });
+}
 
-CUresult cuGraphExecDestroy(CUgraphExec executable) { return serve(__func__, true, [&] { delete executable; }); }
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return serve(__func__, true, [&] { delete executable; });
+}

@@ -9,11 +9,14 @@ namespace {
 class WarpRunner {
 public:
   WarpRunner(const Launch &launch, unsigned firstThread, GlobalMemory &global, SharedMemory &shared)
-      : kernel(*launch.kernel), lanes(launch.threads - firstThread >= kLanes ? kAllLanes : (1U << (launch.threads - firstThread)) - 1) {
+      : kernel(*launch.kernel),
+        lanes(launch.threads - firstThread >= kLanes ? kAllLanes
+                                                     : (1U << (launch.threads - firstThread)) - 1) {
     Register poison{};
     poison.fill(0x7FF5DEAD7FC5BEEF);
     warp.registers.assign(kernel.slotCount, poison);
-    std::tie(warp.firstThread, warp.global, warp.shared, warp.parameters) = std::tuple(firstThread, &global, &shared, &launch.parameters);
+    std::tie(warp.firstThread, warp.global, warp.shared, warp.parameters) =
+        std::tuple(firstThread, &global, &shared, &launch.parameters);
     for (auto [slot, value] : kernel.constants)
       warp[slot].fill(value);
     for (unsigned lane = 0; lane < kLanes; ++lane) {
@@ -36,7 +39,8 @@ public:
     while (!paths.empty()) {
       auto next = std::ranges::find(paths, false, &Path::isWaiting);
       if (next == paths.end())
-        throw Fault("the lanes of a warp wait at different instructions, one being '" + kernel.code[paths[0].position].text + "'");
+        throw Fault("the lanes of a warp wait at different instructions, one being '" +
+                    kernel.code[paths[0].position].text + "'");
       Path path = *next;
       next = paths.erase(next);
       bool isAtBarrier = false;
@@ -78,7 +82,8 @@ private:
     return mask & (instruction.guardValue ? holds : ~holds);
   }
 
-  /// Runs up to `limit`, or until the lanes jump or must wait. Returns whether they passed a barrier.
+  /// Runs up to `limit`, or until the lanes jump or must wait. Returns whether they passed a
+  /// barrier.
   bool follow(Path &path, size_t limit) {
     using enum Instruction::Kind;
     for (; path.position < limit; ++path.position) {
@@ -97,7 +102,8 @@ private:
         }
         return false;
       }
-      if (instruction.kind != Plain && active != (instruction.kind == Barrier ? alive : kAllLanes)) {
+      if (instruction.kind != Plain &&
+          active != (instruction.kind == Barrier ? alive : kAllLanes)) {
         path.isWaiting = true;
         return false;
       }
@@ -140,7 +146,8 @@ void execute(const Launch &launch, GlobalMemory &memory) {
           throw Fault("some warps have ended while others wait at a barrier");
       }
     } catch (const Fault &fault) {
-      throw Fault("kernel " + launch.kernel->name + ", block (" + std::to_string(x) + ", " + std::to_string(y) + "): " + fault.what());
+      throw Fault("kernel " + launch.kernel->name + ", block (" + std::to_string(x) + ", " +
+                  std::to_string(y) + "): " + fault.what());
     }
   }
 }

@@ -6,7 +6,8 @@
 namespace headrace::sim {
 
 float decodeHalf(uint16_t bits, bool isBrain) {
-  return isBrain ? fromBits<float>(uint64_t{bits} << 16) : static_cast<float>(std::bit_cast<_Float16>(bits));
+  return isBrain ? fromBits<float>(uint64_t{bits} << 16)
+                 : static_cast<float>(std::bit_cast<_Float16>(bits));
 }
 
 uint16_t encodeHalf(double value, bool isBrain) {
@@ -16,13 +17,17 @@ uint16_t encodeHalf(double value, bool isBrain) {
   int exponent = 0;
   std::frexp(value, &exponent);
   int lastPlace = isBrain ? std::max(exponent, -125) - 8 : std::max(exponent, -13) - 11;
-  auto rounded = static_cast<float>(std::ldexp(std::nearbyint(std::ldexp(value, -lastPlace)), lastPlace));
+  auto rounded =
+      static_cast<float>(std::ldexp(std::nearbyint(std::ldexp(value, -lastPlace)), lastPlace));
   return isBrain ? toBits(rounded) >> 16 : std::bit_cast<uint16_t>(static_cast<_Float16>(rounded));
 }
 
 Action withRounding(const Statement &s, Action action) {
   auto names = [&](std::string_view mode) { return s.has(mode) || s.has(std::string(mode) + "i"); };
-  int mode = names("rz") ? FE_TOWARDZERO : names("rm") ? FE_DOWNWARD : names("rp") ? FE_UPWARD : FE_TONEAREST;
+  int mode = names("rz")   ? FE_TOWARDZERO
+             : names("rm") ? FE_DOWNWARD
+             : names("rp") ? FE_UPWARD
+                           : FE_TONEAREST;
   if (mode == FE_TONEAREST || !action)
     return action;
   return [mode, action = std::move(action)](Warp &warp, Mask mask) {
@@ -45,7 +50,8 @@ template <size_t Count, typename Function>
 static Action computeFloats(const Statement &s, Function function) {
   Type type(s.words.back());
   return [&]<size_t... I>(std::index_sequence<I...>) -> Action {
-    constexpr bool kTests = std::is_same_v<std::invoke_result_t<Function, Repeated<float, I>...>, bool>;
+    constexpr bool kTests =
+        std::is_same_v<std::invoke_result_t<Function, Repeated<float, I>...>, bool>;
     if (type.bits == 64)
       return compute<Repeated<double, I>...>(s, function);
     if (type.bits == 32 && !s.has("ftz") && !s.has("sat"))
@@ -54,7 +60,8 @@ static Action computeFloats(const Statement &s, Function function) {
     bool isBrain = type.kind == "bf", flushes = s.has("ftz"), saturates = s.has("sat");
     auto computePart = [=](unsigned shift, auto... bits) -> uint64_t {
       auto tidy = [&](float x) { return flushes ? flush(x) : x; };
-      auto result = function(tidy(type.bits == 32 ? fromBits<float>(bits) : decodeHalf(bits >> shift, isBrain))...);
+      auto result = function(
+          tidy(type.bits == 32 ? fromBits<float>(bits) : decodeHalf(bits >> shift, isBrain))...);
       if constexpr (kTests) {
         return result;
       } else {
@@ -67,13 +74,16 @@ static Action computeFloats(const Statement &s, Function function) {
       low.operands[0] = {kCarry};
       high.operands[0] = {s.operands[0].at(1)};
       return [=, first = compute<Repeated<uint64_t, I>...>(low, std::bind_front(computePart, 0)),
-              second = compute<Repeated<uint64_t, I>...>(high, std::bind_front(computePart, 16)), dest = s[0]](Warp &warp, Mask mask) {
+              second = compute<Repeated<uint64_t, I>...>(high, std::bind_front(computePart, 16)),
+              dest = s[0]](Warp &warp, Mask mask) {
         first(warp, mask);
         second(warp, mask);
         forEachLane(mask, [&](unsigned lane) { warp[dest][lane] = warp[kCarry][lane]; });
       };
     }
-    return compute<Repeated<uint64_t, I>...>(s, [=](auto... bits) { return computePart(0, bits...) | (type.isPair ? computePart(16, bits...) : 0); });
+    return compute<Repeated<uint64_t, I>...>(s, [=](auto... bits) {
+      return computePart(0, bits...) | (type.isPair ? computePart(16, bits...) : 0);
+    });
   }(std::make_index_sequence<Count>());
 }
 
@@ -85,7 +95,9 @@ static Action decodeFloatComparison(const Statement &s) {
   bool ifEqual = isNumber || order == "eq" || order == "le" || order == "ge";
   if (s.operands.size() != 3)
     return {};
-  return computeFloats<2>(s, [=](auto a, auto b) { return a < b ? ifLess : a > b ? ifGreater : a == b ? ifEqual : ifNan; });
+  return computeFloats<2>(s, [=](auto a, auto b) {
+    return a < b ? ifLess : a > b ? ifGreater : a == b ? ifEqual : ifNan;
+  });
 }
 
 /// The approximate instructions are as exact here as the C library makes them.
@@ -106,7 +118,8 @@ static Action decodeOperation(const Statement &s) {
   if (name == "abs")
     return computeFloats<1>(s, [](auto a) { return std::abs(a); });
   if (name == "copysign")
-    return computeFloats<2>(s, [](auto sign, auto magnitude) { return std::copysign(magnitude, sign); });
+    return computeFloats<2>(
+        s, [](auto sign, auto magnitude) { return std::copysign(magnitude, sign); });
   if ((name == "min" || name == "max") && s.operands.size() == 3)
     return computeFloats<2>(s, [isMax = name == "max", keepsNan = s.has("NaN")](auto a, auto b) {
       if (std::isnan(a) || std::isnan(b))
@@ -124,7 +137,9 @@ static Action decodeOperation(const Statement &s) {
   if (name == "lg2")
     return computeFloats<1>(s, [](auto a) { return std::log2(a); });
   if (name == "testp" && (s.has("finite") || s.has("infinite")))
-    return computeFloats<1>(s, [wantsFinite = s.has("finite")](auto a) { return wantsFinite ? std::isfinite(a) : std::isinf(a); });
+    return computeFloats<1>(s, [wantsFinite = s.has("finite")](auto a) {
+      return wantsFinite ? std::isfinite(a) : std::isinf(a);
+    });
   return name == "setp" ? decodeFloatComparison(s) : Action();
 }
 

@@ -10,7 +10,8 @@ __extension__ using Unsigned128 = unsigned __int128;
 template <typename T>
 static Action decodeComparison(const Statement &s) {
   std::string_view kind = s.words.at(1);
-  bool ifLess = kind == "lt" || kind == "le" || kind == "ne", ifGreater = kind == "gt" || kind == "ge" || kind == "ne";
+  bool ifLess = kind == "lt" || kind == "le" || kind == "ne",
+       ifGreater = kind == "gt" || kind == "ge" || kind == "ne";
   bool ifEqual = kind == "eq" || kind == "le" || kind == "ge";
   if (s.words.size() != 3 || !(ifLess || ifGreater || ifEqual))
     return {};
@@ -22,12 +23,15 @@ template <typename T>
 static Action decodeCarry(const Statement &s) {
   using U = std::make_unsigned_t<T>;
   std::string_view name = s.getName();
-  bool multiplies = name.starts_with("mad"), subtracts = name.starts_with("sub"), takes = name.size() == 4;
-  return [=, gives = s.has("cc"), isHigh = s.has("hi"), d = s[0], a = s[1], b = s[2], c = s[multiplies ? 3 : 2]](Warp &warp, Mask mask) {
+  bool multiplies = name.starts_with("mad"), subtracts = name.starts_with("sub"),
+       takes = name.size() == 4;
+  return [=, gives = s.has("cc"), isHigh = s.has("hi"), d = s[0], a = s[1], b = s[2],
+          c = s[multiplies ? 3 : 2]](Warp &warp, Mask mask) {
     forEachLane(mask, [&](unsigned lane) {
       U x = warp[a][lane];
       if (multiplies)
-        x = static_cast<Unsigned128>(static_cast<T>(x)) * static_cast<T>(warp[b][lane]) >> (isHigh ? sizeof(T) * 8 : 0);
+        x = static_cast<Unsigned128>(static_cast<T>(x)) * static_cast<T>(warp[b][lane]) >>
+            (isHigh ? sizeof(T) * 8 : 0);
       Unsigned128 y = Unsigned128{static_cast<U>(warp[c][lane])} + (takes ? warp[kCarry][lane] : 0);
       Unsigned128 total = subtracts ? x - y : x + y;
       warp[d][lane] = static_cast<U>(total);
@@ -41,10 +45,14 @@ template <typename T>
 static Action decodeProduct(const Statement &s) {
   bool adds = s.getName() == "mad";
   auto finish = [&](auto multiply) {
-    return adds ? compute<T, T, uint64_t>(s, [=](T a, T b, uint64_t c) { return multiply(a, b) + c; }) : compute<T, T>(s, multiply);
+    return adds ? compute<T, T, uint64_t>(s,
+                                          [=](T a, T b, uint64_t c) { return multiply(a, b) + c; })
+                : compute<T, T>(s, multiply);
   };
   if (s.has("hi"))
-    return finish([](T a, T b) { return static_cast<uint64_t>(static_cast<Unsigned128>(a) * b >> sizeof(T) * 8); });
+    return finish([](T a, T b) {
+      return static_cast<uint64_t>(static_cast<Unsigned128>(a) * b >> sizeof(T) * 8);
+    });
   return finish([](T a, T b) { return toBits(a) * toBits(b); });
 }
 
@@ -54,15 +62,18 @@ static Action decodeBits(const Statement &s) {
   constexpr uint32_t kBits = sizeof(T) * 8;
   std::string_view name = s.getName();
   if (name == "shl")
-    return compute<U, uint32_t>(s, [](U a, uint32_t n) { return n < kBits ? uint64_t{a} << n : 0; });
+    return compute<U, uint32_t>(s,
+                                [](U a, uint32_t n) { return n < kBits ? uint64_t{a} << n : 0; });
   if (name == "shr")
-    return compute<T, uint32_t>(s, [](T a, uint32_t n) -> T { return n < kBits ? a >> n : a >> (kBits - 1) >> 1; });
+    return compute<T, uint32_t>(
+        s, [](T a, uint32_t n) -> T { return n < kBits ? a >> n : a >> (kBits - 1) >> 1; });
   if (name == "shf")
-    return compute<uint32_t, uint32_t, uint32_t>(s, [isLeft = s.has("l"), wraps = s.has("wrap")](uint32_t low, uint32_t high, uint32_t n) {
-      uint64_t both = uint64_t{high} << 32 | low;
-      n = wraps ? n % 32 : std::min(n, 32U);
-      return isLeft ? both << n >> 32 : both >> n;
-    });
+    return compute<uint32_t, uint32_t, uint32_t>(
+        s, [isLeft = s.has("l"), wraps = s.has("wrap")](uint32_t low, uint32_t high, uint32_t n) {
+          uint64_t both = uint64_t{high} << 32 | low;
+          n = wraps ? n % 32 : std::min(n, 32U);
+          return isLeft ? both << n >> 32 : both >> n;
+        });
   if (name == "clz")
     return compute<U>(s, [](U a) { return std::countl_zero(a); });
   if (name == "popc")
@@ -73,24 +84,28 @@ static Action decodeBits(const Statement &s) {
     return compute<T, uint8_t, uint8_t>(s, [](T a, uint32_t position, uint32_t length) -> T {
       length = length < kBits ? length : kBits;
       T shifted = position < kBits ? a >> position : a >> (kBits - 1) >> 1;
-      return length == 0 ? 0 : static_cast<T>(toBits(shifted) << (kBits - length)) >> (kBits - length);
+      return length == 0 ? 0
+                         : static_cast<T>(toBits(shifted) << (kBits - length)) >> (kBits - length);
     });
   if (name == "bfi")
-    return compute<U, U, uint8_t, uint8_t>(s, [](U field, U a, uint32_t position, uint32_t length) -> U {
-      if (position >= kBits)
-        return a;
-      uint64_t mask = (length < 64 ? (uint64_t{1} << length) - 1 : UINT64_MAX) << position;
-      return (a & ~mask) | (uint64_t{field} << position & mask);
-    });
+    return compute<U, U, uint8_t, uint8_t>(
+        s, [](U field, U a, uint32_t position, uint32_t length) -> U {
+          if (position >= kBits)
+            return a;
+          uint64_t mask = (length < 64 ? (uint64_t{1} << length) - 1 : UINT64_MAX) << position;
+          return (a & ~mask) | (uint64_t{field} << position & mask);
+        });
   if (name == "prmt" && s.words.size() == 2)
-    return compute<uint32_t, uint32_t, uint32_t>(s, [](uint32_t low, uint32_t high, uint32_t picks) {
-      uint32_t result = 0;
-      for (unsigned i = 0; i < 4; ++i, picks >>= 4) {
-        auto byte = static_cast<int8_t>((uint64_t{high} << 32 | low) >> picks % 8 * 8);
-        result |= static_cast<uint32_t>(static_cast<uint8_t>(picks & 8 ? byte >> 7 : byte)) << i * 8;
-      }
-      return result;
-    });
+    return compute<uint32_t, uint32_t, uint32_t>(
+        s, [](uint32_t low, uint32_t high, uint32_t picks) {
+          uint32_t result = 0;
+          for (unsigned i = 0; i < 4; ++i, picks >>= 4) {
+            auto byte = static_cast<int8_t>((uint64_t{high} << 32 | low) >> picks % 8 * 8);
+            result |= static_cast<uint32_t>(static_cast<uint8_t>(picks & 8 ? byte >> 7 : byte))
+                      << i * 8;
+          }
+          return result;
+        });
   return {};
 }
 
@@ -109,14 +124,16 @@ static Action decodeTyped(const Statement &s) {
   if (name == "abs")
     return compute<T>(s, [](T a) { return a < 0 ? -toBits(a) : toBits(a); });
   if (name == "min" || name == "max")
-    return compute<T, T>(s, [isMax = name == "max", floor = s.has("relu") ? T{0} : std::numeric_limits<T>::min()](T a, T b) {
-      return std::max(isMax ? std::max(a, b) : std::min(a, b), floor);
-    });
+    return compute<T, T>(
+        s, [isMax = name == "max", floor = s.has("relu") ? T{0} : std::numeric_limits<T>::min()](
+               T a, T b) { return std::max(isMax ? std::max(a, b) : std::min(a, b), floor); });
   // Dividing by zero gives an unspecified result, and no trap.
   if (name == "div")
-    return compute<T, T>(s, [](T a, T b) { return b == 0 ? UINT64_MAX : static_cast<uint64_t>(Signed128{a} / b); });
+    return compute<T, T>(
+        s, [](T a, T b) { return b == 0 ? UINT64_MAX : static_cast<uint64_t>(Signed128{a} / b); });
   if (name == "rem")
-    return compute<T, T>(s, [](T a, T b) { return b == 0 ? UINT64_MAX : static_cast<uint64_t>(Signed128{a} % b); });
+    return compute<T, T>(
+        s, [](T a, T b) { return b == 0 ? UINT64_MAX : static_cast<uint64_t>(Signed128{a} % b); });
   return decodeBits<T>(s);
 }
 

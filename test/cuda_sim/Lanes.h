@@ -40,7 +40,8 @@ void forEachLane(Mask mask, const Body &body) {
 template <typename... Inputs, typename Function>
 Action compute(const Statement &statement, Function function) {
   return [&]<size_t... I>(std::index_sequence<I...>) -> Action {
-    return [function, dest = statement[0], sources = std::array{statement[I + 1]...}](Warp &warp, Mask mask) {
+    return [function, dest = statement[0], sources = std::array{statement[I + 1]...}](Warp &warp,
+                                                                                      Mask mask) {
       Register result;
       std::array inputs{warp[sources[I]].data()...};
       for (unsigned lane = 0; lane < kLanes; ++lane)
@@ -68,7 +69,8 @@ struct Type {
   /// Keeps the type's own bits, and extends the sign if it has one.
   uint64_t extend(uint64_t value) const {
     unsigned unused = 64 - getBytes() * 8;
-    return kind == "s" ? static_cast<uint64_t>(static_cast<int64_t>(value << unused) >> unused) : value << unused >> unused;
+    return kind == "s" ? static_cast<uint64_t>(static_cast<int64_t>(value << unused) >> unused)
+                       : value << unused >> unused;
   }
 
   std::string_view name, kind;

@@ -57,7 +57,9 @@ struct Statement {
   std::vector<int64_t> offsets;
 
   std::string_view getName() const { return words.front(); }
-  bool has(std::string_view word) const { return std::find(words.begin() + 1, words.end(), word) != words.end(); }
+  bool has(std::string_view word) const {
+    return std::find(words.begin() + 1, words.end(), word) != words.end();
+  }
   Slot operator[](size_t operand) const { return operands.at(operand).at(0); }
 };
 

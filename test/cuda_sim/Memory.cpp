@@ -45,7 +45,8 @@ void SharedMemory::startBlock() {
 
 void SharedMemory::checkBounds(uint64_t address, size_t bytes) const {
   if (address > data.size() || bytes > data.size() - address)
-    throw Fault("shared address " + std::to_string(address) + " is outside the block's " + std::to_string(data.size()) + " bytes");
+    throw Fault("shared address " + std::to_string(address) + " is outside the block's " +
+                std::to_string(data.size()) + " bytes");
 }
 
 /// The sizes are constants here, so that the checks become a few vector instructions.
@@ -62,7 +63,8 @@ static void forEachByte(uint64_t address, size_t bytes, const Body &body) {
 
 const char *SharedMemory::read(uint64_t address, size_t bytes, unsigned thread) {
   checkBounds(address, bytes);
-  uint32_t now = epoch << kThreadBits, own = now | thread, start = firstEpoch << kThreadBits, isUnwritten = 0, races = 0;
+  uint32_t now = epoch << kThreadBits, own = now | thread, start = firstEpoch << kThreadBits,
+           isUnwritten = 0, races = 0;
   const uint32_t *__restrict written = writes.data();
   uint32_t *__restrict seen = reads.data();
   forEachByte(address, bytes, [&](size_t i) {
@@ -72,7 +74,8 @@ const char *SharedMemory::read(uint64_t address, size_t bytes, unsigned thread) 
   });
   if (isUnwritten || races)
     throw Fault("reads shared address " + std::to_string(address) +
-                (races ? ", which another thread has written since the last barrier" : ", which holds nothing yet"));
+                (races ? ", which another thread has written since the last barrier"
+                       : ", which holds nothing yet"));
   return &data[address];
 }
 
@@ -86,7 +89,8 @@ char *SharedMemory::write(uint64_t address, size_t bytes, unsigned thread) {
     written[i] = own;
   });
   if (races)
-    throw Fault("writes shared address " + std::to_string(address) + ", which another thread has used since the last barrier");
+    throw Fault("writes shared address " + std::to_string(address) +
+                ", which another thread has used since the last barrier");
   return &data[address];
 }
 

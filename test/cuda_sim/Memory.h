@@ -26,7 +26,8 @@ public:
   /// Null if the bytes are not all in one block.
   char *find(uint64_t address, size_t bytes) {
     uint64_t offset = address - lastAddress;
-    return offset < lastSize && bytes <= lastSize - offset ? lastData + offset : search(address, bytes);
+    return offset < lastSize && bytes <= lastSize - offset ? lastData + offset
+                                                           : search(address, bytes);
   }
   size_t getUsedBytes() const { return used; }
 
@@ -39,8 +40,8 @@ private:
   char *lastData = nullptr;
 };
 
-/// A block's shared memory. Reading what has not been written is a fault, and so is any use of a byte
-/// by two threads between two barriers, unless both only read it.
+/// A block's shared memory. Reading what has not been written is a fault, and so is any use of a
+/// byte by two threads between two barriers, unless both only read it.
 class SharedMemory {
 public:
   explicit SharedMemory(size_t bytes) : data(bytes), writes(bytes), reads(bytes) {}

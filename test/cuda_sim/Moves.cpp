@@ -27,19 +27,25 @@ static Action decodePacking(const Statement &s) {
 /// A long double holds every integer and every float exactly.
 static long double toReal(uint64_t bits, const Type &type) {
   if (type.isInteger())
-    return type.kind == "s" ? static_cast<long double>(static_cast<int64_t>(type.extend(bits))) : type.extend(bits);
-  return type.bits == 64 ? fromBits<double>(bits) : type.bits == 32 ? fromBits<float>(bits) : decodeHalf(bits, type.kind == "bf");
+    return type.kind == "s" ? static_cast<long double>(static_cast<int64_t>(type.extend(bits)))
+                            : type.extend(bits);
+  return type.bits == 64   ? fromBits<double>(bits)
+         : type.bits == 32 ? fromBits<float>(bits)
+                           : decodeHalf(bits, type.kind == "bf");
 }
 
 static uint64_t fromReal(long double value, const Type &type) {
   if (type.isFloat())
-    return type.bits == 64 ? toBits(static_cast<double>(value)) : type.bits == 32 ? toBits(static_cast<float>(value)) : encodeHalf(static_cast<double>(value), type.kind == "bf");
+    return type.bits == 64   ? toBits(static_cast<double>(value))
+           : type.bits == 32 ? toBits(static_cast<float>(value))
+                             : encodeHalf(static_cast<double>(value), type.kind == "bf");
   if (std::isnan(value))
     return 0;
   bool isSigned = type.kind == "s";
   long double limit = std::ldexp(1.0L, static_cast<int>(type.bits) - isSigned);
   value = std::clamp(value, isSigned ? -limit : 0, limit - 1);
-  return isSigned ? static_cast<uint64_t>(static_cast<int64_t>(value)) : static_cast<uint64_t>(value);
+  return isSigned ? static_cast<uint64_t>(static_cast<int64_t>(value))
+                  : static_cast<uint64_t>(value);
 }
 
 static Action decodeConversion(const Statement &s) {
@@ -49,14 +55,21 @@ static Action decodeConversion(const Statement &s) {
     return {};
   if (to.isInteger() && from.isInteger() && !saturates) {
     auto extend = [](uint64_t x, unsigned unused, bool isSigned) {
-      return isSigned ? static_cast<uint64_t>(static_cast<int64_t>(x << unused) >> unused) : x << unused >> unused;
+      return isSigned ? static_cast<uint64_t>(static_cast<int64_t>(x << unused) >> unused)
+                      : x << unused >> unused;
     };
-    return compute<uint64_t>(s, [=, a = 64 - from.bits, b = 64 - to.bits, p = from.kind == "s", q = to.kind == "s"](uint64_t x) {
-      return extend(extend(x, a, p), b, q);
-    });
+    return compute<uint64_t>(
+        s, [=, a = 64 - from.bits, b = 64 - to.bits, p = from.kind == "s",
+            q = to.kind == "s"](uint64_t x) { return extend(extend(x, a, p), b, q); });
   }
   if (to.kind == "tf")
-    return s.has("rna") ? compute<uint32_t>(s, [](uint32_t x) { return std::isfinite(fromBits<float>(x)) ? (x + 0x1000) & ~0x1FFFU : x; }) : Action();
+    return s.has("rna") ? compute<uint32_t>(s,
+                                            [](uint32_t x) {
+                                              return std::isfinite(fromBits<float>(x))
+                                                         ? (x + 0x1000) & ~0x1FFFU
+                                                         : x;
+                                            })
+                        : Action();
 
   bool isWhole = s.has("rni") || s.has("rzi") || s.has("rmi") || s.has("rpi");
   auto convert = [=, flushes = s.has("ftz") && from.name == "f32"](uint64_t bits) {
@@ -68,7 +81,9 @@ static Action decodeConversion(const Statement &s) {
     return fromReal(isWhole ? std::nearbyint(value) : value, to);
   };
   if (to.isPair)
-    return withRounding(s, compute<uint64_t, uint64_t>(s, [=](uint64_t high, uint64_t low) { return convert(high) << 16 | convert(low); }));
+    return withRounding(s, compute<uint64_t, uint64_t>(s, [=](uint64_t high, uint64_t low) {
+                          return convert(high) << 16 | convert(low);
+                        }));
   return withRounding(s, compute<uint64_t>(s, convert));
 }
 
@@ -77,13 +92,17 @@ Action decodeMove(const Statement &s) {
   if (name == "cvt")
     return decodeConversion(s);
   if (name == "selp")
-    return compute<uint64_t, uint64_t, uint64_t>(s, [](uint64_t a, uint64_t b, uint64_t predicate) { return predicate & 1 ? a : b; });
+    return compute<uint64_t, uint64_t, uint64_t>(
+        s, [](uint64_t a, uint64_t b, uint64_t predicate) { return predicate & 1 ? a : b; });
   if (name == "mov")
-    return s.operands.at(0).size() + s.operands.at(1).size() > 2 ? decodePacking(s) : compute<uint64_t>(s, std::identity());
+    return s.operands.at(0).size() + s.operands.at(1).size() > 2
+               ? decodePacking(s)
+               : compute<uint64_t>(s, std::identity());
   if (name != "cvta")
     return {};
   uint64_t window = s.has("shared") ? kSharedWindow : s.has("local") ? kLocalWindow : 0;
-  return compute<uint64_t>(s, [shift = s.has("to") ? -window : window](uint64_t address) { return address + shift; });
+  return compute<uint64_t>(
+      s, [shift = s.has("to") ? -window : window](uint64_t address) { return address + shift; });
 }
 
 } // namespace headrace::sim

@@ -28,10 +28,14 @@ public:
   }
 
 private:
-  static bool isInWord(char c) { return std::isalnum(static_cast<unsigned char>(c)) || std::string_view("_.%$").find(c) != std::string_view::npos; }
+  static bool isInWord(char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) ||
+           std::string_view("_.%$").find(c) != std::string_view::npos;
+  }
 
   void advance() {
-    while (!rest.empty() && (std::isspace(static_cast<unsigned char>(rest.front())) || rest.starts_with("//")))
+    while (!rest.empty() &&
+           (std::isspace(static_cast<unsigned char>(rest.front())) || rest.starts_with("//")))
       rest.remove_prefix(rest.front() == '/' ? std::min(rest.find('\n'), rest.size()) : 1);
     size_t length = std::ranges::find_if_not(rest, isInWord) - rest.begin();
     token = rest.substr(0, std::max<size_t>(length, 1));
@@ -56,9 +60,11 @@ private:
   uint64_t parseNumber() {
     bool isNegative = accept("-");
     std::string_view digits = take();
-    bool isHex = digits.size() > 2 && digits[0] == '0' && std::isalpha(static_cast<unsigned char>(digits[1]));
+    bool isHex = digits.size() > 2 && digits[0] == '0' &&
+                 std::isalpha(static_cast<unsigned char>(digits[1]));
     uint64_t value = 0;
-    const char *end = std::from_chars(digits.begin() + (isHex ? 2 : 0), digits.end(), value, isHex ? 16 : 10).ptr;
+    const char *end =
+        std::from_chars(digits.begin() + (isHex ? 2 : 0), digits.end(), value, isHex ? 16 : 10).ptr;
     if (end != digits.end() && std::string_view(end, digits.end()) != "U")
       throw Fault("'" + std::string(digits) + "' is not a number");
     return isNegative ? -value : value;
@@ -81,7 +87,9 @@ private:
         throw Fault("only dynamic shared memory is supported");
       symbols[name] = 0;
     } else {
-      char *data = memory.find(symbols[name] = module.blocks.emplace_back(memory.allocate(count * width)), count * width);
+      char *data =
+          memory.find(symbols[name] = module.blocks.emplace_back(memory.allocate(count * width)),
+                      count * width);
       std::memset(data, 0, count * width);
       for (size_t i = 0; i < count && (accept("=") || accept(",")); ++i) {
         accept("{");
@@ -96,7 +104,11 @@ private:
   void parseKernel() {
     kernel = &module.kernels.emplace_back();
     kernel->name = take();
-    slots = {{"%tid.x", kThreadX}, {"%laneid", kLane}, {"%ctaid.x", kBlockX}, {"%ctaid.y", kBlockY}, {"_", kSink}};
+    slots = {{"%tid.x", kThreadX},
+             {"%laneid", kLane},
+             {"%ctaid.x", kBlockX},
+             {"%ctaid.y", kBlockY},
+             {"_", kSink}};
     constants.clear();
     expect("(");
     for (size_t offset = 0; accept(".param"); offset += 8) {
@@ -153,7 +165,8 @@ private:
     std::string_view name = take();
     if (auto symbol = symbols.find(name); symbol != symbols.end())
       return getConstant(symbol->second);
-    if (!slots.contains(name) && (!isInWord(name.front()) || name.find('.') != std::string_view::npos))
+    if (!slots.contains(name) &&
+        (!isInWord(name.front()) || name.find('.') != std::string_view::npos))
       throw Fault("unknown operand '" + std::string(name) + "'");
     auto [entry, isNew] = slots.try_emplace(name, kernel->slotCount);
     kernel->slotCount += isNew;
@@ -193,7 +206,8 @@ private:
     instruction.text.assign(start, take().begin());
 
     using enum Instruction::Kind;
-    if (name == "bra" || name == "ret" || name == "exit" || (name == "bar" && statement.words.at(1) == "sync")) {
+    if (name == "bra" || name == "ret" || name == "exit" ||
+        (name == "bar" && statement.words.at(1) == "sync")) {
       instruction.kind = name == "bra" ? Branch : name == "bar" ? Barrier : Exit;
     } else {
       instruction.action = decodeCollective(statement);

@@ -18,6 +18,9 @@ HAS_AVX2 = IS_X86 and " avx2" in Path("/proc/cpuinfo").read_text()
 TEST_DRIVER = BUILD / "lib" / "libheadrace_cuda_sim.so"
 CUDA_DRIVER = os.environ.setdefault("HEADRACE_CUDA_DRIVER", str(TEST_DRIVER))
 needs_cuda = pytest.mark.skipif(not TEST_DRIVER.exists(), reason="needs the CUDA Toolkit")
+needs_test_driver = pytest.mark.skipif(
+    str(TEST_DRIVER) != CUDA_DRIVER or not TEST_DRIVER.exists(), reason="needs the test driver"
+)
 CUDA = ["--device", "cuda"]
 
 BASELINE_CPU = pytest.param(["--cpu", "x86-64"], id="sse2", marks=pytest.mark.skipif(not IS_X86, reason="needs x86"))

@@ -41,8 +41,10 @@ struct GpuOptions {
   bool allowsTf32 = false;
 };
 
-/// Reads a device, `cpu` or `cuda`, and a precision, `float32` or `tf32`. Gives nothing for the CPU.
-Expected<std::optional<GpuOptions>> parseDevice(StringRef device, StringRef precision, ArrayRef<std::string> chips = {});
+/// Reads a device, `cpu` or `cuda`, and a precision, `float32` or `tf32`. Gives nothing for the
+/// CPU.
+Expected<std::optional<GpuOptions>> parseDevice(StringRef device, StringRef precision,
+                                                ArrayRef<std::string> chips = {});
 
 struct CompileOptions {
   /// The prefix of the exported symbols. It must be a C identifier.

@@ -39,7 +39,9 @@ public:
   /// Zero threads means one for each processor.
   static Expected<std::shared_ptr<Session>> create(int threads, Placement placement = {});
   /// The GPU that runs `nodes`, or nothing for the CPU.
-  Expected<std::optional<Gpu>> place(ArrayRef<dfg::NodeOp> nodes) const { return placement.choose(nodes); }
+  Expected<std::optional<Gpu>> place(ArrayRef<dfg::NodeOp> nodes) const {
+    return placement.choose(nodes);
+  }
   /// Cancels the runs in progress, and frees everything when the last has ended.
   void close();
   /// Nothing if the variable has no value.

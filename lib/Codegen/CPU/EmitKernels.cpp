@@ -1,5 +1,5 @@
-#include "Routines.h"
 #include "Common/SupportCalls.h"
+#include "Routines.h"
 #include "TaskEmitter.h"
 #include "headrace/Codegen/Passes.h"
 #include "headrace/Dialect/Host/IR/Host.h"
@@ -23,7 +23,8 @@ namespace {
 class KernelRewriter {
 public:
   KernelRewriter(func::FuncOp source, const Target &target, SymbolTable &symbols)
-      : source(source), target(target), symbols(symbols), ir(source), loc(source.getLoc()), indices(ir, loc) {}
+      : source(source), target(target), symbols(symbols), ir(source), loc(source.getLoc()),
+        indices(ir, loc) {}
 
   void run() {
     Type pointer = ir.getType<LLVM::LLVMPointerType>(), word = ir.getI64Type();

@@ -242,8 +242,9 @@ static void emitSuppress(RoutineBuilder &b, host::SuppressOp op, const IndexExpr
     State next = findBest([&](const IndexExpr &box, Number positions) {
       auto spread = [&](Number scalar) { return b.spread(scalar); };
       Number score = b.load(scores, first + box);
-      Number lowered = lowerScore(score, loadBox(box), llvm::map_to_vector(chosen, spread),
-                                  spread(threshold), op.getDecay() ? std::optional(spread(decay)) : std::nullopt);
+      Number lowered =
+          lowerScore(score, loadBox(box), llvm::map_to_vector(chosen, spread), spread(threshold),
+                     op.getDecay() ? std::optional(spread(decay)) : std::nullopt);
       Number competes = isLeft(score, positions, state);
       b.store(scores, first + box, select(competes, lowered, score));
       return select(competes, lowered, -HUGE_VAL);

@@ -19,7 +19,8 @@ static int64_t guessDepth(const Kernel &kernel) {
 }
 
 static int64_t getPackedWidth(const Kernel &kernel) {
-  auto width = kernel.root ? kernel.root->getAttrOfType<IntegerAttr>(host::kPanelWidthAttr) : nullptr;
+  auto width =
+      kernel.root ? kernel.root->getAttrOfType<IntegerAttr>(host::kPanelWidthAttr) : nullptr;
   return width ? width.getInt() : 0;
 }
 

@@ -35,7 +35,8 @@ public:
     for (size_t count = 0; count <= shape.size(); ++count) {
       if (count > 0 && shape[count - 1] == 1)
         continue;
-      if (Chain chain = grow(last, product(ArrayRef(shape).take_front(count))); chain.gain > best.gain)
+      if (Chain chain = grow(last, product(ArrayRef(shape).take_front(count)));
+          chain.gain > best.gain)
         best = std::move(chain);
     }
     return best;
@@ -49,7 +50,8 @@ private:
     if (isNew && !function.isExternal() && function.getOps<host::LaunchOp>().empty())
       if (Stage stage = Stage::of(function); stage.stored.getDefiningOp<linalg::GenericOp>())
         entry->second.emplace(stage);
-    return entry->second && launch.getDest().getDefiningOp<tensor::EmptyOp>() ? &*entry->second : nullptr;
+    return entry->second && launch.getDest().getDefiningOp<tensor::EmptyOp>() ? &*entry->second
+                                                                              : nullptr;
   }
 
   bool addStage(Chain &chain, host::LaunchOp launch, const IndexExpr &rows) {
@@ -162,7 +164,8 @@ void formChains(ModuleOp module, ChainJudge judge) {
       continue;
     FusionGroup &group = groups.emplace_back(chain.views);
     for (auto [member, stage] : llvm::zip(chain.launches, chain.stages)) {
-      member->setAttr(host::kRowLoopsAttr, Builder(module).getI64IntegerAttr(stage.kernel.rowLoops));
+      member->setAttr(host::kRowLoopsAttr,
+                      Builder(module).getI64IntegerAttr(stage.kernel.rowLoops));
       taken.insert(member);
       group.push_back(member);
     }

@@ -41,8 +41,9 @@ struct FormKernels : impl::FormKernelsBase<FormKernels> {
           std::ranges::reverse_copy(codegen::findFusionGroups(*block), std::back_inserter(groups));
       });
       for (const codegen::FusionGroup &group : groups)
-        launches.emplace_back(group.front(),
-                              codegen::outline(group, describe(group) + "_" + Twine(count++), symbols));
+        launches.emplace_back(
+            group.front(),
+            codegen::outline(group, describe(group) + "_" + Twine(count++), symbols));
 
       for (auto [stored, launch] : launches)
         stored->getResult(0).replaceAllUsesWith(launch);

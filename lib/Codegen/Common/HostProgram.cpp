@@ -42,10 +42,13 @@ public:
     Value address = getData(ir, loc, value);
     if (!isOnDevice())
       return address;
-    auto word = [&](size_t number) -> Value { return arith::ConstantIntOp::create(ir, loc, static_cast<int64_t>(number), 64); };
+    auto word = [&](size_t number) -> Value {
+      return arith::ConstantIntOp::create(ir, loc, static_cast<int64_t>(number), 64);
+    };
     Value number = word(constants.try_emplace(value, constants.size()).first->second);
     Value bytes = word(cast<LLVM::LLVMArrayType>(globals.lookup(value).getType()).getNumElements());
-    return callExternal(ir, loc, module, "headrace.device_constant", address.getType(), {context, number, address, bytes});
+    return callExternal(ir, loc, module, "headrace.device_constant", address.getType(),
+                        {context, number, address, bytes});
   }
 
   bool isOnDevice() const { return module->hasAttr(host::kDeviceKernelsAttr); }
@@ -299,7 +302,9 @@ private:
     Value address = LLVM::GEPOp::create(ir, loc, pointer, stored, get(op.getTensor()),
                                         ValueRange(get(op.getIndices().front())));
     if (globals.isOnDevice()) {
-      Value code = call("headrace.read_device", ir.getI32Type(), {context, launchArguments, address, word(stored.getIntOrFloatBitWidth() / 8)});
+      Value code =
+          call("headrace.read_device", ir.getI32Type(),
+               {context, launchArguments, address, word(stored.getIntOrFloatBitWidth() / 8)});
       leaveUnless(isZero(code), code);
       address = launchArguments;
     }

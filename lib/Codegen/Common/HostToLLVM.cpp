@@ -20,8 +20,9 @@ namespace headrace {
 #define GEN_PASS_DEF_HOSTTOLLVM
 #include "headrace/Codegen/Passes.h.inc"
 
-LogicalResult codegen::convertToLLVM(Operation *root, ArrayRef<Operation *> ops, const LLVMTypeConverter &types,
-                                     RewritePatternSet patterns, const ConversionTarget &target) {
+LogicalResult codegen::convertToLLVM(Operation *root, ArrayRef<Operation *> ops,
+                                     const LLVMTypeConverter &types, RewritePatternSet patterns,
+                                     const ConversionTarget &target) {
   populateSCFToControlFlowConversionPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
@@ -55,7 +56,8 @@ struct HostToLLVM : impl::HostToLLVMBase<HostToLLVM> {
     LLVMConversionTarget target(getContext());
     target.addLegalOp<ModuleOp, gpu::GPUModuleOp>();
     target.markOpRecursivelyLegal<gpu::GPUModuleOp>();
-    if (failed(codegen::convertToLLVM(module, module.getOperation(), types, std::move(patterns), target)))
+    if (failed(codegen::convertToLLVM(module, module.getOperation(), types, std::move(patterns),
+                                      target)))
       signalPassFailure();
   }
 };

@@ -51,8 +51,8 @@ bool Kernel::isContraction() const {
 }
 
 SmallVector<unsigned> Kernel::getLoops(unsigned begin, unsigned end) const {
-  return llvm::filter_to_vector(llvm::seq(begin, end),
-                                [&](unsigned loop) { return loops[loop] != 1 || findPadding(loop); });
+  return llvm::filter_to_vector(
+      llvm::seq(begin, end), [&](unsigned loop) { return loops[loop] != 1 || findPadding(loop); });
 }
 
 IndexExpr Kernel::countSteps(ArrayRef<unsigned> chosen) const {
@@ -154,8 +154,7 @@ void Kernel::probe() {
   };
   ArrayRef<Coordinate> stored = ArrayRef(at).take_front(parallelLoops);
   if (root) {
-    Value sum =
-        LLVM::PoisonOp::create(ir, loc, getElementTypeOrSelf(root.getResult(0)));
+    Value sum = LLVM::PoisonOp::create(ir, loc, getElementTypeOrSelf(root.getResult(0)));
     emitter.remember(root.getResult(0), stored, emitter.evaluateBody(root, at, sum));
     collect(reducedAccesses);
   }

@@ -46,7 +46,8 @@ void KernelBuilder::forEach(const IndexExpr &begin, const IndexExpr &end, const 
   ElementEmitter::Scope scope(elements);
   Value lower = indices.toValue(begin), upper = indices.toValue(end), by = indices.toValue(step);
   // The loop is in place before its body is built, so that the body can see what surrounds it.
-  auto loop = scf::ForOp::create(ir, lower, upper, by, state, [](OpBuilder &, Location, Value, ValueRange) {});
+  auto loop = scf::ForOp::create(ir, lower, upper, by, state,
+                                 [](OpBuilder &, Location, Value, ValueRange) {});
   OpBuilder::InsertionGuard guard(ir);
   ir.setInsertionPointToEnd(loop.getBody());
   state = llvm::to_vector_of<Value>(loop.getRegionIterArgs());

@@ -100,5 +100,4 @@ Number raise(Number base, Number exponent) {
   return {ir, scf::ForOp::create(ir, bounds[0], bounds[1], bounds[2], start, step).getResult(0)};
 }
 
-
 } // namespace headrace::codegen

@@ -17,8 +17,9 @@ public:
 
   host::LaunchOp run(const FusionGroup &group, Location loc) {
     Operation *stored = group.front();
-    Value dest = isa<host::LaunchOp>(stored) ? cast<host::LaunchOp>(stored).getDest()
-                                             : cast<DestinationStyleOpInterface>(stored).getDpsInits().front();
+    Value dest = isa<host::LaunchOp>(stored)
+                     ? cast<host::LaunchOp>(stored).getDest()
+                     : cast<DestinationStyleOpInterface>(stored).getDpsInits().front();
     if (auto fill = dest.getDefiningOp<linalg::FillOp>())
       dest = fill.getDpsInits().front();
     auto destParameter = cast<BlockArgument>(addParameter(dest));
@@ -110,7 +111,8 @@ private:
 
 host::LaunchOp outline(const FusionGroup &group, const Twine &name, SymbolTable &symbols) {
   OpBuilder builder(group.front()->getContext());
-  auto kernel = func::FuncOp::create(builder.getUnknownLoc(), name.str(), builder.getFunctionType({}, {}));
+  auto kernel =
+      func::FuncOp::create(builder.getUnknownLoc(), name.str(), builder.getFunctionType({}, {}));
   kernel.setPrivate();
   kernel->setAttr(host::kKernelAttr, builder.getUnitAttr());
   symbols.insert(kernel);

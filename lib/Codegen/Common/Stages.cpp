@@ -28,7 +28,8 @@ static void copyStages(func::FuncOp kernel, ValueRange arguments, OpBuilder &ir,
       continue;
     }
     isChain = true;
-    auto passed = llvm::map_to_vector(launch.getArguments(), [&](Value x) { return mapping.lookup(x); });
+    auto passed =
+        llvm::map_to_vector(launch.getArguments(), [&](Value x) { return mapping.lookup(x); });
     passed.push_back(mapping.lookup(launch.getDest()));
     copyStages(symbols.lookup<func::FuncOp>(launch.getKernel()), passed, ir, symbols, stages);
     stages.back().rowLoops = launch->getAttrOfType<IntegerAttr>(host::kRowLoopsAttr).getInt();
@@ -46,7 +47,8 @@ SmallVector<Stage, 1> instantiate(func::FuncOp kernel, ValueRange arguments, OpB
   for (auto [value, type] : llvm::zip(parameters, kernel.getArgumentTypes())) {
     if (!isa<TensorType>(type))
       continue;
-    Value tensor = UnrealizedConversionCastOp::create(ir, kernel.getLoc(), type, value).getResult(0);
+    Value tensor =
+        UnrealizedConversionCastOp::create(ir, kernel.getLoc(), type, value).getResult(0);
     addresses[tensor] = std::exchange(value, tensor);
   }
   SmallVector<Stage, 1> stages;

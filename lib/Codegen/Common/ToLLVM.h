@@ -9,8 +9,9 @@ namespace headrace::codegen {
 
 /// Converts `ops`, which lie in `root`, with `patterns` and those for the upstream ops that kernels
 /// are made of.
-LogicalResult convertToLLVM(Operation *root, ArrayRef<Operation *> ops, const LLVMTypeConverter &types,
-                            RewritePatternSet patterns, const ConversionTarget &target);
+LogicalResult convertToLLVM(Operation *root, ArrayRef<Operation *> ops,
+                            const LLVMTypeConverter &types, RewritePatternSet patterns,
+                            const ConversionTarget &target);
 
 } // namespace headrace::codegen
 

@@ -10,16 +10,20 @@
 
 namespace headrace::cuda {
 
-int64_t getStoredBytes(Type element) { return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8); }
+int64_t getStoredBytes(Type element) {
+  return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
+}
 
 int64_t guessSize(const IndexExpr &size) {
   constexpr int64_t kLeast = 256, kFactor = 8;
-  return std::max<int64_t>(size.asConstant().value_or(std::max(size.getKnownDivisor() * kFactor, kLeast)), 1);
+  return std::max<int64_t>(
+      size.asConstant().value_or(std::max(size.getKnownDivisor() * kFactor, kLeast)), 1);
 }
 
 int64_t getVectorWidth(const Kernel &kernel) {
   int64_t bytes = 2;
-  for (const auto &access : llvm::concat<const Kernel::Access>(kernel.reducedAccesses, kernel.otherAccesses))
+  for (const auto &access :
+       llvm::concat<const Kernel::Access>(kernel.reducedAccesses, kernel.otherAccesses))
     if (llvm::is_contained(access.strides, 1))
       bytes = std::max(bytes, getStoredBytes(getElementTypeOrSelf(access.tensor)));
   return kVectorBytes / bytes;
@@ -37,13 +41,17 @@ BlockBuilder::BlockBuilder(OpBuilder &outer, Location loc, const DenseMap<Value,
   elements.sharesLoads = true;
 }
 
-void BlockBuilder::setGrid(int64_t threadCount, const IndexExpr &blockCount, const IndexExpr &splitCount) {
+void BlockBuilder::setGrid(int64_t threadCount, const IndexExpr &blockCount,
+                           const IndexExpr &splitCount) {
   std::tie(threads, blocks, splits) = std::tuple(threadCount, blockCount, splitCount);
   auto getBlockId = [&](gpu::Dimension axis, const IndexExpr &count) -> IndexExpr {
     if (count == 1)
       return 0;
     return IndexExpr::variable(gpu::BlockIdOp::create(
-        ir, axis, count.isConstant() && count != 0 ? ir.getIndexAttr(std::min<int64_t>(count.getConstantTerm(), INT32_MAX)) : IntegerAttr()));
+        ir, axis,
+        count.isConstant() && count != 0
+            ? ir.getIndexAttr(std::min<int64_t>(count.getConstantTerm(), INT32_MAX))
+            : IntegerAttr()));
   };
   thread = IndexExpr::variable(gpu::ThreadIdOp::create(ir, gpu::Dimension::x));
   block = getBlockId(gpu::Dimension::x, blocks);
@@ -53,7 +61,9 @@ void BlockBuilder::setGrid(int64_t threadCount, const IndexExpr &blockCount, con
 IndexExpr BlockBuilder::spreadTeams(const IndexExpr &count, int64_t teamSize) {
   // Small blocks reach more multiprocessors, and large ones start faster.
   int64_t total = guessSize(count) * teamSize;
-  int64_t size = total >= kProcessors * 1024 ? 256 : std::clamp<int64_t>(llvm::PowerOf2Ceil(total), kWarp, 128);
+  int64_t size = total >= kProcessors * 1024
+                     ? 256
+                     : std::clamp<int64_t>(llvm::PowerOf2Ceil(total), kWarp, 128);
   size = std::max(size, teamSize);
   setGrid(size, indices.ceilDiv(count, size / teamSize));
   return size == teamSize ? block : pin(block * (size / teamSize) + divide(thread, teamSize));
@@ -64,7 +74,8 @@ IndexExpr BlockBuilder::divide(const IndexExpr &number, const IndexExpr &divisor
     return *exact;
   if (number.isConstant() && divisor.isConstant() && divisor != 0)
     return number.getConstantTerm() / divisor.getConstantTerm();
-  int64_t common = std::max<int64_t>(std::gcd(number.getKnownDivisor(), divisor.getKnownDivisor()), 1);
+  int64_t common =
+      std::max<int64_t>(std::gcd(number.getKnownDivisor(), divisor.getKnownDivisor()), 1);
   Value lhs = indices.toValue(*number.divideExactly(common));
   Value rhs = indices.toValue(indices.max(*divisor.divideExactly(common), 1));
   // Equal quotients must be one value, for offsets to compare equal.
@@ -108,19 +119,22 @@ Value BlockBuilder::isInsidePadding(const Kernel &kernel, ArrayRef<Coordinate> a
   Value isInside;
   for (const PaddedAxis &axis : kernel.paddings) {
     IndexExpr first = pin(at[axis.positionLoop].base * axis.stride - axis.low);
-    isInside = both(isInside, isWithin(first + pin(at[axis.tapLoop].base * axis.dilation), axis.size));
+    isInside =
+        both(isInside, isWithin(first + pin(at[axis.tapLoop].base * axis.dilation), axis.size));
   }
   return isInside;
 }
 
-void BlockBuilder::forEachRolled(const IndexExpr &begin, const IndexExpr &end, State &state, LoopBody body) {
+void BlockBuilder::forEachRolled(const IndexExpr &begin, const IndexExpr &end, State &state,
+                                 LoopBody body) {
   Block *outside = ir.getInsertionBlock();
   forEach(begin, end, state, [&](const IndexExpr &index) {
     MLIRContext *context = ir.getContext();
     auto never = LLVM::LoopUnrollAttr::get(context, ir.getBoolAttr(true), {}, {}, {}, {}, {}, {});
     if (ir.getInsertionBlock() != outside)
       ir.getInsertionBlock()->getParentOp()->setAttr(
-          "loop_annotation", LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, never, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+          "loop_annotation", LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, never, {}, {}, {},
+                                                           {}, {}, {}, {}, {}, {}, {}, {}));
     body(index);
   });
 }
@@ -131,33 +145,39 @@ void BlockBuilder::forEachRolled(const IndexExpr &begin, const IndexExpr &end, L
 }
 
 Value BlockBuilder::allocateShared(int64_t bytes) {
-  Value base = LLVM::AddressOfOp::create(ir, ir.getType<LLVM::LLVMPointerType>(kSharedSpace), kSharedMemory);
+  Value base =
+      LLVM::AddressOfOp::create(ir, ir.getType<LLVM::LLVMPointerType>(kSharedSpace), kSharedMemory);
   int64_t start = std::exchange(sharedBytes, llvm::alignTo(sharedBytes + bytes, kVectorBytes));
   return offset(base, ir.getI8Type(), start);
 }
 
 Value BlockBuilder::offset(Value address, Type element, const IndexExpr &count) {
-  Type word = ir.getIntegerType(cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace() == kSharedSpace ? 32 : 64);
+  Type word = ir.getIntegerType(
+      cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace() == kSharedSpace ? 32 : 64);
   // The constant goes last, where it becomes part of the instruction.
   for (const IndexExpr &part : {count - count.getConstantTerm(), {count.getConstantTerm()}})
     if (part != 0)
-      address = LLVM::GEPOp::create(ir, address.getType(), element, address,
-                                    ValueRange{arith::IndexCastOp::create(ir, word, indices.toValue(part))});
+      address = LLVM::GEPOp::create(
+          ir, address.getType(), element, address,
+          ValueRange{arith::IndexCastOp::create(ir, word, indices.toValue(part))});
   return address;
 }
 
 Value BlockBuilder::read(Type type, Value address, bool isVolatile) {
   Type stored = type;
   if (getElementTypeOrSelf(type).isInteger(1))
-    stored = isa<VectorType>(type) ? cast<VectorType>(type).clone(ir.getI8Type()) : Type(ir.getI8Type());
-  Value value = LLVM::LoadOp::create(ir, stored, address, std::min(getSizeInBytes(type), kVectorBytes), isVolatile);
+    stored =
+        isa<VectorType>(type) ? cast<VectorType>(type).clone(ir.getI8Type()) : Type(ir.getI8Type());
+  Value value = LLVM::LoadOp::create(ir, stored, address,
+                                     std::min(getSizeInBytes(type), kVectorBytes), isVolatile);
   return stored == type ? value : arith::TruncIOp::create(ir, type, value);
 }
 
 void BlockBuilder::write(Value value, Value address) {
   if (getElementTypeOrSelf(value).isInteger(1))
     value = wrap(value).to<arith::ExtUIOp>(ir.getI8Type()).getValue();
-  LLVM::StoreOp::create(ir, value, address, std::min(getSizeInBytes(value.getType()), kVectorBytes));
+  LLVM::StoreOp::create(ir, value, address,
+                        std::min(getSizeInBytes(value.getType()), kVectorBytes));
 }
 
 void BlockBuilder::barrier() { gpu::BarrierOp::create(ir); }
@@ -166,7 +186,8 @@ Value BlockBuilder::shuffle(Value value, function_ref<Value(Value)> shuffleWord)
   if (auto vector = dyn_cast<VectorType>(value.getType())) {
     Value result = value;
     for (int64_t lane = 0; lane < vector.getNumElements(); ++lane)
-      result = vector::InsertOp::create(ir, shuffle(vector::ExtractOp::create(ir, value, lane), shuffleWord), result, lane);
+      result = vector::InsertOp::create(
+          ir, shuffle(vector::ExtractOp::create(ir, value, lane), shuffleWord), result, lane);
     return result;
   }
   Type type = value.getType(), word = ir.getI32Type();
@@ -192,7 +213,8 @@ Value BlockBuilder::exchange(Value value, int64_t mask) {
 Value BlockBuilder::readLane(Value value, const IndexExpr &lane) {
   Value source = toNumber(lane, 32).getValue(), width = toNumber(kWarp, 32).getValue();
   return shuffle(value, [&](Value word) {
-    return gpu::ShuffleOp::create(ir, word, source, width, gpu::ShuffleMode::IDX).getShuffleResult();
+    return gpu::ShuffleOp::create(ir, word, source, width, gpu::ShuffleMode::IDX)
+        .getShuffleResult();
   });
 }
 
@@ -230,7 +252,8 @@ std::pair<Number, Number> BlockBuilder::scanBlock(Number value, Combiner combine
   Type type = value.getValue().getType();
   int64_t bytes = getSizeInBytes(type);
   Value totals = allocateShared(threads / kWarp * bytes);
-  when(indices.isEqual(lane, kWarp - 1), [&] { write(value.getValue(), offset(totals, ir.getI8Type(), warp * bytes)); });
+  when(indices.isEqual(lane, kWarp - 1),
+       [&] { write(value.getValue(), offset(totals, ir.getI8Type(), warp * bytes)); });
   barrier();
   Number total = wrap(read(type, totals)), result = value;
   for (int64_t other = 1; other < threads / kWarp; ++other) {
@@ -242,7 +265,8 @@ std::pair<Number, Number> BlockBuilder::scanBlock(Number value, Combiner combine
 }
 
 Value BlockBuilder::getPartials(const IndexExpr &number, int64_t bytes) {
-  return offset(scratch, ir.getI8Type(), (block * splits + number) * bytes + HEADRACE_SCRATCH_COUNTER_BYTES);
+  return offset(scratch, ir.getI8Type(),
+                (block * splits + number) * bytes + HEADRACE_SCRATCH_COUNTER_BYTES);
 }
 
 Value BlockBuilder::isLastSplit() {
@@ -252,8 +276,9 @@ Value BlockBuilder::isLastSplit() {
   when(indices.isEqual(thread, 0), [&] {
     // The last arrival wraps the counter to zero, ready for the next kernel.
     Number last = toNumber(splits - 1, 32);
-    Value arrived = LLVM::AtomicRMWOp::create(ir, LLVM::AtomicBinOp::uinc_wrap, offset(scratch, ir.getI32Type(), block),
-                                              last.getValue(), LLVM::AtomicOrdering::monotonic, "device");
+    Value arrived = LLVM::AtomicRMWOp::create(
+        ir, LLVM::AtomicBinOp::uinc_wrap, offset(scratch, ir.getI32Type(), block), last.getValue(),
+        LLVM::AtomicOrdering::monotonic, "device");
     NVVM::MembarOp::create(ir, NVVM::MemScopeKind::GPU);
     write(equal(wrap(arrived), last).getValue(), flag);
   });

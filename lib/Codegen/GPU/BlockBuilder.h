@@ -38,13 +38,14 @@ public:
   using Combiner = function_ref<Number(Number, Number)>;
 
   /// `scratch` is the device's scratch memory.
-  BlockBuilder(OpBuilder &outer, Location loc, const DenseMap<Value, Value> &addresses, Value scratch);
+  BlockBuilder(OpBuilder &outer, Location loc, const DenseMap<Value, Value> &addresses,
+               Value scratch);
 
   /// Fixes the launch: `splitCount` blocks share the work of each of `blockCount`. Both must depend
   /// on the kernel's parameters alone. Call it before emitting any loop or branch.
   void setGrid(int64_t threadCount, const IndexExpr &blockCount, const IndexExpr &splitCount = 1);
-  /// Launches a team of adjacent threads for each of `count` items. Returns this thread's item, which
-  /// may be past the end.
+  /// Launches a team of adjacent threads for each of `count` items. Returns this thread's item,
+  /// which may be past the end.
   IndexExpr spreadTeams(const IndexExpr &count, int64_t teamSize);
 
   // For numbers that are not negative.
@@ -81,7 +82,8 @@ public:
   Value readLane(Value value, const IndexExpr &lane);
   /// Gives every member the combination of the team's values. The whole block must take part.
   Value combineTeam(Value value, Team team, Combiner combiner);
-  /// Combines each thread's value with those of the threads before it. Also gives the block's total.
+  /// Combines each thread's value with those of the threads before it. Also gives the block's
+  /// total.
   std::pair<Number, Number> scanBlock(Number value, Combiner combiner);
 
   /// Where split `number` of this block leaves its `bytes` of partial results.

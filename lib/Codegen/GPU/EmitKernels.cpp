@@ -29,8 +29,10 @@ static bool hasSmallIndices(ArrayRef<Stage> stages) {
     // Such a cast takes an index from the data, or makes data of a size that may be anything.
     auto conversion = dyn_cast<arith::IndexCastOp>(op);
     bool mayBeLarge = conversion && !conversion.getIn().getDefiningOp<linalg::IndexOp>();
-    return mayBeLarge || op->hasTrait<host::Routine>() || llvm::any_of(op->getOperandTypes(), isLarge)
-               ? WalkResult::interrupt() : WalkResult::advance();
+    return mayBeLarge || op->hasTrait<host::Routine>() ||
+                   llvm::any_of(op->getOperandTypes(), isLarge)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
   };
   return llvm::none_of(stages, [&](const Stage &stage) {
     return llvm::any_of(stage.ops, [&](Operation *op) { return op->walk(check).wasInterrupted(); });
@@ -39,15 +41,18 @@ static bool hasSmallIndices(ArrayRef<Stage> stages) {
 
 namespace {
 
-/// Makes a `gpu.func` of each kernel, and a host function `@k(context, arguments)` that launches it.
+/// Makes a `gpu.func` of each kernel, and a host function `@k(context, arguments)` that launches
+/// it.
 class DeviceProgram {
 public:
   DeviceProgram(ModuleOp module, bool allowsTf32)
-      : module(module), symbols(module), allowsTf32(allowsTf32), ir(OpBuilder::atBlockEnd(module.getBody())),
-        loc(ir.getUnknownLoc()), device(gpu::GPUModuleOp::create(ir, loc, "headrace.kernels")) {
+      : module(module), symbols(module), allowsTf32(allowsTf32),
+        ir(OpBuilder::atBlockEnd(module.getBody())), loc(ir.getUnknownLoc()),
+        device(gpu::GPUModuleOp::create(ir, loc, "headrace.kernels")) {
     ir.setInsertionPointToStart(device.getBody());
-    LLVM::GlobalOp::create(ir, loc, LLVM::LLVMArrayType::get(ir.getI8Type(), 0), /*isConstant=*/false,
-                           LLVM::Linkage::External, kSharedMemory, Attribute(), kVectorBytes, kSharedSpace);
+    LLVM::GlobalOp::create(ir, loc, LLVM::LLVMArrayType::get(ir.getI8Type(), 0),
+                           /*isConstant=*/false, LLVM::Linkage::External, kSharedMemory,
+                           Attribute(), kVectorBytes, kSharedSpace);
   }
 
   void run() {
@@ -127,7 +132,9 @@ private:
     bool hasCopies = false;
     module.walk([&](host::CopyOp copy) {
       ir.setInsertionPoint(copy);
-      copy.replaceAllUsesWith(host::LaunchOp::create(ir, copy.getLoc(), kName, copy.getDest(), ValueRange{copy.getSource(), copy.getBytes()}).getResult());
+      copy.replaceAllUsesWith(host::LaunchOp::create(ir, copy.getLoc(), kName, copy.getDest(),
+                                                     ValueRange{copy.getSource(), copy.getBytes()})
+                                  .getResult());
       copy.erase();
       hasCopies = true;
     });
@@ -155,12 +162,14 @@ private:
   }
 
   void finish(gpu::GPUFuncOp function, BlockBuilder &b) {
-    function.setKnownBlockSizeAttr(ir.getDenseI32ArrayAttr({static_cast<int32_t>(b.threads), 1, 1}));
+    function.setKnownBlockSizeAttr(
+        ir.getDenseI32ArrayAttr({static_cast<int32_t>(b.threads), 1, 1}));
     std::array grid{b.indices.toValue(b.blocks), b.indices.toValue(b.splits)};
 
     Type pointer = ir.getType<LLVM::LLVMPointerType>();
     ir.setInsertionPoint(device);
-    auto launcher = func::FuncOp::create(ir, loc, function.getName(), ir.getFunctionType({pointer, pointer}, {}));
+    auto launcher = func::FuncOp::create(ir, loc, function.getName(),
+                                         ir.getFunctionType({pointer, pointer}, {}));
     launcher.setPrivate();
     launcher->setAttr(host::kKernelAttr, ir.getUnitAttr());
     ir.setInsertionPointToEnd(launcher.addEntryBlock());
@@ -173,10 +182,11 @@ private:
     func::ReturnOp::create(ir, loc);
 
     eraseTensorOps(function.front());
-    descriptions.push_back(ir.getDictionaryAttr({{"name", function.getNameAttr()},
-                                                 {"threads", ir.getI64IntegerAttr(b.threads)},
-                                                 {"shared_bytes", ir.getI64IntegerAttr(b.sharedBytes)},
-                                                 {"words", ir.getI64IntegerAttr(function.getNumArguments() - 1)}}));
+    descriptions.push_back(
+        ir.getDictionaryAttr({{"name", function.getNameAttr()},
+                              {"threads", ir.getI64IntegerAttr(b.threads)},
+                              {"shared_bytes", ir.getI64IntegerAttr(b.sharedBytes)},
+                              {"words", ir.getI64IntegerAttr(function.getNumArguments() - 1)}}));
   }
 
   ModuleOp module;

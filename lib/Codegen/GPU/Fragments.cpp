@@ -8,7 +8,8 @@ namespace headrace::cuda {
 static Value packLanes(BlockBuilder &b, ArrayRef<Value> lanes) {
   if (lanes.size() == 1)
     return lanes.front();
-  Value packed = LLVM::PoisonOp::create(b.ir, VectorType::get(std::ssize(lanes), lanes.front().getType()));
+  Value packed =
+      LLVM::PoisonOp::create(b.ir, VectorType::get(std::ssize(lanes), lanes.front().getType()));
   for (auto [i, lane] : llvm::enumerate(lanes))
     packed = vector::InsertOp::create(b.ir, lane, packed, i);
   return packed;
@@ -19,7 +20,8 @@ namespace {
 /// Each thread has 4 or 8 rows by 4 or 8 columns, and reads its operands 16 bytes at a time.
 class ScalarFragments final : public Fragments {
 public:
-  ScalarFragments(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs) : b(b), rows{lhs}, columns{rhs} {}
+  ScalarFragments(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs)
+      : b(b), rows{lhs}, columns{rhs} {}
 
   int64_t getThreads() const override { return rows.getThreads() * columns.getThreads(); }
 
@@ -27,12 +29,15 @@ public:
     auto [down, across] = locateThread();
     int64_t lanes = rows.tile.getLanes();
     for (int64_t first = 0; first < rows.tile.depth; first += lanes) {
-      SmallVector<Value> left = load(rows, lhs, down, first), right = load(columns, rhs, across, first);
+      SmallVector<Value> left = load(rows, lhs, down, first),
+                         right = load(columns, rhs, across, first);
       for (int64_t term = 0; term < lanes; ++term) {
         for (auto [i, sum] : llvm::enumerate(sums)) {
           Number x = b.wrap(left[i / columns.getShare() * lanes + term]);
           Number y = b.wrap(right[i % columns.getShare() * lanes + term]);
-          sum = (x.getElementType().isFloat() ? multiplyAdd(x, y, b.wrap(sum)) : x * y + b.wrap(sum)).getValue();
+          sum =
+              (x.getElementType().isFloat() ? multiplyAdd(x, y, b.wrap(sum)) : x * y + b.wrap(sum))
+                  .getValue();
         }
       }
     }
@@ -40,10 +45,13 @@ public:
 
   void spill(ArrayRef<Value> sums, Value tile, int64_t pitch) override {
     auto [down, across] = locateThread();
-    int64_t share = columns.getShare(), run = columns.tile.isAlongDepth ? 1 : columns.tile.getLanes();
+    int64_t share = columns.getShare(),
+            run = columns.tile.isAlongDepth ? 1 : columns.tile.getLanes();
     for (int64_t i = 0; i < std::ssize(sums); i += run)
       b.write(packLanes(b, sums.slice(i, run)),
-              b.offset(tile, rows.tile.element, rows.getPosition(down, i / share) * pitch + columns.getPosition(across, i % share)));
+              b.offset(tile, rows.tile.element,
+                       rows.getPosition(down, i / share) * pitch +
+                           columns.getPosition(across, i % share)));
   }
 
 private:
@@ -60,7 +68,8 @@ private:
   };
 
   std::pair<IndexExpr, IndexExpr> locateThread() {
-    return {b.divide(b.thread, columns.getThreads()), b.pin(b.remainder(b.thread, columns.getThreads()))};
+    return {b.divide(b.thread, columns.getThreads()),
+            b.pin(b.remainder(b.thread, columns.getThreads()))};
   }
 
   /// For each of the thread's positions, a vector's worth of terms from `first` on.
@@ -69,11 +78,15 @@ private:
     int64_t lanes = tile.getLanes();
     SmallVector<Value> values(side.getShare() * lanes);
     for (int64_t i = 0; i < side.getShare(); ++i) {
-      int64_t position = tile.isAlongDepth ? i : i / lanes * lanes, term = tile.isAlongDepth ? 0 : i % lanes;
-      Value vector = b.read(VectorType::get(lanes, tile.element),
-                            b.offset(address, tile.element, tile.getOffset(side.getPosition(thread, position), first + term)));
+      int64_t position = tile.isAlongDepth ? i : i / lanes * lanes,
+              term = tile.isAlongDepth ? 0 : i % lanes;
+      Value vector =
+          b.read(VectorType::get(lanes, tile.element),
+                 b.offset(address, tile.element,
+                          tile.getOffset(side.getPosition(thread, position), first + term)));
       for (int64_t lane = 0; lane < lanes; ++lane)
-        values[position * lanes + term + lane * (tile.isAlongDepth ? 1 : lanes)] = vector::ExtractOp::create(b.ir, vector, lane);
+        values[position * lanes + term + lane * (tile.isAlongDepth ? 1 : lanes)] =
+            vector::ExtractOp::create(b.ir, vector, lane);
     }
     return values;
   }
@@ -87,19 +100,22 @@ private:
 /// terms.
 class TensorFragments final : public Fragments {
 public:
-  TensorFragments(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs) : b(b), rows(lhs), columns(rhs) {}
+  TensorFragments(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs)
+      : b(b), rows(lhs), columns(rhs) {}
 
   int64_t getThreads() const override { return 4 * kWarp; }
 
   void multiply(Value lhs, Value rhs, State &sums) override {
     auto [top, left] = locateWarp();
     for (int64_t first = 0; first < rows.depth; first += 2 * rows.getLanes()) {
-      SmallVector<Square> down = load(rows, lhs, top, first), across = load(columns, rhs, left, first);
+      SmallVector<Square> down = load(rows, lhs, top, first),
+                          across = load(columns, rhs, left, first);
       MutableArrayRef<Value> rest = sums;
       for (const Square &a : down)
         for (const Square &pair : across)
           for (int half : {0, 1})
-            multiplyPiece(a, {pair[half], pair[half + 2]}, std::exchange(rest, rest.drop_front(4)).take_front(4));
+            multiplyPiece(a, ArrayRef(pair).slice(half * 2, 2),
+                          std::exchange(rest, rest.drop_front(4)).take_front(4));
     }
   }
 
@@ -110,17 +126,20 @@ public:
       for (int64_t column = 0; column < columns.extent / 2; column += 8)
         for (int64_t half : {0, 8})
           b.write(packLanes(b, std::exchange(sums, sums.drop_front(2)).take_front(2)),
-                  b.offset(tile, b.ir.getF32Type(), (top + row + half + group) * pitch + left + column + place * 2));
+                  b.offset(tile, b.ir.getF32Type(),
+                           (top + row + half + group) * pitch + left + column + place * 2));
   }
 
 private:
-  /// Sixteen positions by 32 bytes of terms: the positions' halves for the first terms, then for the
-  /// others.
+  /// Sixteen positions by 32 bytes of terms, in quarters. Those that one instruction takes are
+  /// adjacent, as its registers must be: the rows' halves alternate, and the columns' follow in
+  /// turn.
   using Square = std::array<Value, 4>;
 
   std::pair<IndexExpr, IndexExpr> locateWarp() {
     IndexExpr warp = b.divide(b.thread, kWarp);
-    return {b.divide(warp, 2) * (rows.extent / 2), b.pin(b.remainder(warp, 2)) * (columns.extent / 2)};
+    return {b.divide(warp, 2) * (rows.extent / 2),
+            b.pin(b.remainder(warp, 2)) * (columns.extent / 2)};
   }
 
   std::pair<IndexExpr, IndexExpr> locateLane(int64_t groupSize) {
@@ -128,30 +147,39 @@ private:
     return {b.divide(lane, groupSize), b.pin(b.remainder(lane, groupSize))};
   }
 
-  Square loadSquare(const SharedTile &tile, Value address, const IndexExpr &position, int64_t term) {
+  Square loadSquare(const SharedTile &tile, Value address, const IndexExpr &position,
+                    int64_t term) {
     Square square;
     Type word = b.ir.getI32Type();
-    int64_t lanes = tile.getLanes();
+    auto locateQuarter = [&](const IndexExpr &quarter, const IndexExpr &down,
+                             const IndexExpr &along) {
+      IndexExpr half = b.pin(b.remainder(quarter, 2)), part = b.divide(quarter, 2);
+      if (&tile == &columns)
+        std::swap(half, part);
+      return tile.getOffset(position + half * 8 + down, part * tile.getLanes() + term + along);
+    };
     // `ldmatrix` transposes only 16-bit elements.
     if (tile.element.isF32() && !tile.isAlongDepth) {
       auto [group, place] = locateLane(4);
       for (int64_t i = 0; i < 4; ++i)
-        square[i] = b.read(word, b.offset(address, word, tile.getOffset(position + i % 2 * 8 + group, place + term + i / 2 * lanes)));
+        square[i] = b.read(word, b.offset(address, word, locateQuarter(i, group, place)));
       return square;
     }
     // Eight lanes give the addresses of the lines of each quarter.
     auto [quarter, line] = locateLane(8);
-    IndexExpr offset = tile.getOffset(position + b.pin(b.remainder(quarter, 2)) * 8, b.divide(quarter, 2) * lanes + term) + line * tile.getPitch();
+    IndexExpr offset = locateQuarter(quarter, 0, 0) + line * tile.getPitch();
     Value loaded = NVVM::LdMatrixOp::create(
         b.ir, LLVM::LLVMStructType::getLiteral(b.ir.getContext(), SmallVector<Type>(4, word)),
-        b.offset(address, tile.element, offset), 4, tile.isAlongDepth ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+        b.offset(address, tile.element, offset), 4,
+        tile.isAlongDepth ? NVVM::MMALayout::row : NVVM::MMALayout::col,
         b.ir.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8), NVVM::LdStMatrixEltType::B16);
     for (int64_t i = 0; i < 4; ++i)
       square[i] = LLVM::ExtractValueOp::create(b.ir, loaded, i);
     return square;
   }
 
-  SmallVector<Square> load(const SharedTile &tile, Value address, const IndexExpr &first, int64_t term) {
+  SmallVector<Square> load(const SharedTile &tile, Value address, const IndexExpr &first,
+                           int64_t term) {
     SmallVector<Square> squares;
     for (int64_t position = 0; position < tile.extent / 2; position += 16) {
       for (Value &word : squares.emplace_back(loadSquare(tile, address, first + position, term))) {
@@ -159,7 +187,9 @@ private:
           word = LLVM::BitcastOp::create(b.ir, VectorType::get(2, tile.element), word);
         // The instruction would drop the extra bits, which biases every sum.
         else if (tile.element.isF32())
-          word = NVVM::ConvertFloatToTF32Op::create(b.ir, word.getType(), LLVM::BitcastOp::create(b.ir, tile.element, word), NVVM::FPRoundingMode::RNA);
+          word = NVVM::ConvertFloatToTF32Op::create(
+              b.ir, word.getType(), LLVM::BitcastOp::create(b.ir, tile.element, word),
+              NVVM::FPRoundingMode::RNA);
       }
     }
     return squares;
@@ -167,11 +197,15 @@ private:
 
   void multiplyPiece(ArrayRef<Value> lhs, ArrayRef<Value> rhs, MutableArrayRef<Value> sums) {
     using NVVM::MMATypes;
-    MMATypes type = rows.element.isF16() ? MMATypes::f16 : rows.element.isBF16() ? MMATypes::bf16 : MMATypes::tf32;
+    MMATypes type = rows.element.isF16()    ? MMATypes::f16
+                    : rows.element.isBF16() ? MMATypes::bf16
+                                            : MMATypes::tf32;
     Value result = NVVM::MmaOp::create(
-        b.ir, LLVM::LLVMStructType::getLiteral(b.ir.getContext(), SmallVector<Type>(4, b.ir.getF32Type())), lhs, rhs,
-        ArrayRef<Value>(sums), {16, 8, 2 * rows.getLanes()}, std::nullopt, std::nullopt, std::array{type, type},
-        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+        b.ir,
+        LLVM::LLVMStructType::getLiteral(b.ir.getContext(),
+                                         SmallVector<Type>(4, b.ir.getF32Type())),
+        lhs, rhs, ArrayRef<Value>(sums), {16, 8, 2 * rows.getLanes()}, std::nullopt, std::nullopt,
+        std::array{type, type}, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
     for (auto [i, sum] : llvm::enumerate(sums))
       sum = LLVM::ExtractValueOp::create(b.ir, result, static_cast<int64_t>(i));
   }
@@ -182,11 +216,13 @@ private:
 
 } // namespace
 
-std::unique_ptr<Fragments> Fragments::forScalars(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs) {
+std::unique_ptr<Fragments> Fragments::forScalars(BlockBuilder &b, const SharedTile &lhs,
+                                                 const SharedTile &rhs) {
   return std::make_unique<ScalarFragments>(b, lhs, rhs);
 }
 
-std::unique_ptr<Fragments> Fragments::forTensorCores(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs) {
+std::unique_ptr<Fragments> Fragments::forTensorCores(BlockBuilder &b, const SharedTile &lhs,
+                                                     const SharedTile &rhs) {
   return std::make_unique<TensorFragments>(b, lhs, rhs);
 }
 

@@ -30,9 +30,11 @@ struct SharedTile {
 class Fragments {
 public:
   /// Plain multiply-adds, on 32-bit and 64-bit numbers.
-  static std::unique_ptr<Fragments> forScalars(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs);
+  static std::unique_ptr<Fragments> forScalars(BlockBuilder &b, const SharedTile &lhs,
+                                               const SharedTile &rhs);
   /// `mma.sync`, on 16-bit floats, or on float32 rounded to TF32. The sums are float32.
-  static std::unique_ptr<Fragments> forTensorCores(BlockBuilder &b, const SharedTile &lhs, const SharedTile &rhs);
+  static std::unique_ptr<Fragments> forTensorCores(BlockBuilder &b, const SharedTile &lhs,
+                                                   const SharedTile &rhs);
   virtual ~Fragments() = default;
 
   virtual int64_t getThreads() const = 0;

@@ -19,7 +19,8 @@ static std::pair<Value, bool> findMovedTensor(linalg::GenericOp op) {
   if (auto extract = element.getDefiningOp<tensor::ExtractOp>())
     return {extract.getTensor(), extension};
   auto argument = dyn_cast<BlockArgument>(element);
-  bool isInput = argument && argument.getOwner() == op.getBody() && argument.getArgNumber() < op.getInputs().size();
+  bool isInput = argument && argument.getOwner() == op.getBody() &&
+                 argument.getArgNumber() < op.getInputs().size();
   return {isInput ? op.getInputs()[argument.getArgNumber()] : Value(), extension};
 }
 
@@ -31,8 +32,11 @@ public:
   explicit Narrower(FloatType type) : type(type), ir(type.getContext()) {}
 
   void tryToNarrow(linalg::GenericOp op) {
-    if (!getElementTypeOrSelf(op.getInputs().front()).isF32() || !llvm::all_of(op.getInputs(), [&](Value x) { return reachesWidening(x) || isConstant(x); }) ||
-        llvm::all_of(op.getInputs(), isConstant) || !llvm::all_of(op.getInputs(), [&](Value x) { return fits(x); }))
+    if (!getElementTypeOrSelf(op.getInputs().front()).isF32() ||
+        !llvm::all_of(op.getInputs(),
+                      [&](Value x) { return reachesWidening(x) || isConstant(x); }) ||
+        llvm::all_of(op.getInputs(), isConstant) ||
+        !llvm::all_of(op.getInputs(), [&](Value x) { return fits(x); }))
       return;
     for (auto [input, element] : llvm::zip(op.getInputsMutable(), op.getBody()->getArguments())) {
       input.set(narrow(input.get()));
@@ -47,13 +51,18 @@ private:
   /// Bounds the search through ops that only move elements.
   static constexpr int kMaxDepth = 32;
 
-  static bool isConstant(Value tensor) { return host::skipViews(tensor).getDefiningOp<arith::ConstantOp>(); }
+  static bool isConstant(Value tensor) {
+    return host::skipViews(tensor).getDefiningOp<arith::ConstantOp>();
+  }
 
   /// The tensors that the elements of `tensor` are copied from.
   static SmallVector<Value> getSources(Value tensor) {
     return llvm::TypeSwitch<Operation *, SmallVector<Value>>(tensor.getDefiningOp())
-        .Case<host::ViewOp, tensor::PadOp>([](auto op) { return SmallVector<Value>{op.getSource()}; })
-        .Case([](tensor::InsertSliceOp op) { return SmallVector<Value>{op.getSource(), op.getDest()}; })
+        .Case<host::ViewOp, tensor::PadOp>(
+            [](auto op) { return SmallVector<Value>{op.getSource()}; })
+        .Case([](tensor::InsertSliceOp op) {
+          return SmallVector<Value>{op.getSource(), op.getDest()};
+        })
         .Case([](linalg::GenericOp op) {
           Value source = findMovedTensor(op).first;
           return source ? SmallVector<Value>{source} : SmallVector<Value>();
@@ -65,7 +74,10 @@ private:
     if (getElementTypeOrSelf(tensor) == type)
       return true;
     SmallVector<Value> sources = tensor.getDefiningOp() ? getSources(tensor) : SmallVector<Value>();
-    return depth < kMaxDepth && !sources.empty() && reachesWidening(sources.back().getDefiningOp<tensor::EmptyOp>() ? sources.front() : sources.back(), depth + 1);
+    return depth < kMaxDepth && !sources.empty() &&
+           reachesWidening(sources.back().getDefiningOp<tensor::EmptyOp>() ? sources.front()
+                                                                           : sources.back(),
+                           depth + 1);
   }
 
   bool fits(Value tensor, int depth = 0) {
@@ -77,7 +89,8 @@ private:
     if (auto known = verdicts.find(tensor); known != verdicts.end())
       return known->second;
     SmallVector<Value> sources = getSources(tensor);
-    bool verdict = !sources.empty() && llvm::all_of(sources, [&](Value x) { return fits(x, depth + 1); });
+    bool verdict =
+        !sources.empty() && llvm::all_of(sources, [&](Value x) { return fits(x, depth + 1); });
     if (auto constant = dyn_cast<arith::ConstantOp>(op))
       verdict = convert(constant).has_value();
     else if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && sources.empty())
@@ -86,7 +99,8 @@ private:
   }
 
   std::optional<Array> convert(arith::ConstantOp constant) const {
-    Array wide = Array::fromAttribute(cast<ElementsAttr>(constant.getValue())), result(wide.getType().clone(type));
+    Array wide = Array::fromAttribute(cast<ElementsAttr>(constant.getValue())),
+          result(wide.getType().clone(type));
     for (int64_t i = 0; i < wide.size(); ++i) {
       result.setFloat(i, wide.getFloat(i));
       if (result.getFloat(i) != wide.getFloat(i))
@@ -107,7 +121,9 @@ private:
     Location loc = op->getLoc();
     auto resultType = cast<RankedTensorType>(tensor.getType()).clone(type);
     if (auto generic = dyn_cast<linalg::GenericOp>(op))
-      if (auto [source, widens] = findMovedTensor(generic); widens && llvm::is_contained(generic.getInputs(), source) && generic.getIndexingMapsArray().front().isIdentity())
+      if (auto [source, widens] = findMovedTensor(generic);
+          widens && llvm::is_contained(generic.getInputs(), source) &&
+          generic.getIndexingMapsArray().front().isIdentity())
         return source;
     Value source = isa<host::ViewOp, tensor::PadOp>(op) ? narrow(op->getOperand(0)) : Value();
     ir.setInsertionPointAfter(op);
@@ -116,8 +132,9 @@ private:
     if (auto view = dyn_cast<host::ViewOp>(op))
       return host::ViewOp::create(ir, loc, resultType, source, view.getSizes());
     if (auto pad = dyn_cast<tensor::PadOp>(op))
-      return tensor::PadOp::create(ir, loc, resultType, source, pad.getMixedLowPad(), pad.getMixedHighPad(),
-                                   arith::ConstantOp::create(ir, loc, ir.getZeroAttr(type)).getResult());
+      return tensor::PadOp::create(
+          ir, loc, resultType, source, pad.getMixedLowPad(), pad.getMixedHighPad(),
+          arith::ConstantOp::create(ir, loc, ir.getZeroAttr(type)).getResult());
 
     // This loses nothing, and fuses into whatever moved the elements.
     IndexBuilder indices(ir, loc);
@@ -127,10 +144,13 @@ private:
         sizes.push_back(indices.toValue(size));
     Value dest = tensor::EmptyOp::create(ir, loc, resultType, sizes);
     return linalg::GenericOp::create(
-               ir, loc, resultType, tensor, dest, SmallVector<AffineMap>(2, ir.getMultiDimIdentityMap(resultType.getRank())),
-               SmallVector<utils::IteratorType>(resultType.getRank(), utils::IteratorType::parallel),
+               ir, loc, resultType, tensor, dest,
+               SmallVector<AffineMap>(2, ir.getMultiDimIdentityMap(resultType.getRank())),
+               SmallVector<utils::IteratorType>(resultType.getRank(),
+                                                utils::IteratorType::parallel),
                [&](OpBuilder &inner, Location, ValueRange x) {
-                 linalg::YieldOp::create(inner, loc, arith::TruncFOp::create(inner, loc, type, x[0]).getResult());
+                 linalg::YieldOp::create(
+                     inner, loc, arith::TruncFOp::create(inner, loc, type, x[0]).getResult());
                })
         .getResult(0);
   }
@@ -145,7 +165,8 @@ struct NarrowOperands : impl::NarrowOperandsBase<NarrowOperands> {
   void runOnOperation() override {
     SmallVector<linalg::GenericOp> contractions;
     getOperation().walk([&](linalg::GenericOp op) {
-      if (op.getNumReductionLoops() > 0 && op.getInputs().size() == 2 && !op.getInputs()[1].getDefiningOp<tensor::EmptyOp>())
+      if (op.getNumReductionLoops() > 0 && op.getInputs().size() == 2 &&
+          !op.getInputs()[1].getDefiningOp<tensor::EmptyOp>())
         contractions.push_back(op);
     });
     Builder builder(&getContext());
@@ -156,7 +177,8 @@ struct NarrowOperands : impl::NarrowOperandsBase<NarrowOperands> {
     }
     // Fusion would store a tensor for a dead view of it.
     getOperation().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-      if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) && !isa<RegionBranchOpInterface>(op) && isOpTriviallyDead(op))
+      if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) &&
+          !isa<RegionBranchOpInterface>(op) && isOpTriviallyDead(op))
         op->erase();
     });
   }

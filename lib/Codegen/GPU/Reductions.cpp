@@ -32,30 +32,38 @@ Value Reducer::combineLanes(Value sum) const {
 
 namespace {
 
-/// A team of threads reduces each item, which is a vector of results or a single one. If that leaves
-/// most of the GPU idle, several blocks share the team's work.
+/// A team of threads reduces each item, which is a vector of results or a single one. If that
+/// leaves most of the GPU idle, several blocks share the team's work.
 class ReductionEmitter {
 public:
   ReductionEmitter(BlockBuilder &b, const Kernel &kernel)
       : b(b), kernel(kernel), reducer(b, kernel), kept(kernel.getLoops(0, kernel.parallelLoops)),
-        reduced(kernel.getLoops(kernel.parallelLoops, kernel.loops.size())), at(kernel.loops.size()) {}
+        reduced(kernel.getLoops(kernel.parallelLoops, kernel.loops.size())),
+        at(kernel.loops.size()) {}
 
   void run() {
     chooseVectors();
     chooseGrid();
     int64_t teams = b.threads / team.size;
-    IndexExpr member = team.size == 1 ? 0 : teams == 1 ? b.thread : isAlongDepth ? b.remainder(b.thread, team.size) : b.divide(b.thread, teams);
-    IndexExpr slot = teams == 1 ? 0 : isAlongDepth ? b.divide(b.thread, team.size) : b.remainder(b.thread, teams);
+    IndexExpr member = team.size == 1 ? 0
+                       : teams == 1   ? b.thread
+                       : isAlongDepth ? b.remainder(b.thread, team.size)
+                                      : b.divide(b.thread, teams);
+    IndexExpr slot = teams == 1     ? 0
+                     : isAlongDepth ? b.divide(b.thread, team.size)
+                                    : b.remainder(b.thread, teams);
     IndexExpr item = b.block * teams + slot;
     Value exists = b.guard(item, items, teams);
     // A thread past the end repeats the last item, since it must take part in the barriers.
-    b.locate(b.pin(exists ? b.indices.min(item, items - 1) : item) * resultLanes, kernel, kept, at, resultLanes);
+    b.locate(b.pin(exists ? b.indices.min(item, items - 1) : item) * resultLanes, kernel, kept, at,
+             resultLanes);
 
     Value sum = accumulate(member);
     Value isLeader = team.size == 1 ? Value() : b.indices.isEqual(member, 0);
     State state{sum, arith::ConstantIntOp::create(b.ir, 1, 1)};
     if (b.splits != 1)
-      b.when(b.indices.isLess(1, b.splits), state, [&] { state = joinSplits(sum, member, slot, isLeader); });
+      b.when(b.indices.isLess(1, b.splits), state,
+             [&] { state = joinSplits(sum, member, slot, isLeader); });
     b.when(b.both(b.both(exists, isLeader), b.splits == 1 ? Value() : state[1]), [&] {
       ArrayRef<Coordinate> stored = ArrayRef(at).take_front(kernel.parallelLoops);
       b.elements.remember(kernel.root->getResult(0), stored, state[0]);
@@ -67,7 +75,8 @@ private:
   /// Neighbouring threads must read neighbouring elements.
   void chooseVectors() {
     auto isContiguous = [&](ArrayRef<unsigned> loops) {
-      return !loops.empty() && !kernel.findPadding(loops.back()) && isDense(kernel.reducedAccesses, loops.back());
+      return !loops.empty() && !kernel.findPadding(loops.back()) &&
+             isDense(kernel.reducedAccesses, loops.back());
     };
     auto getLanes = [&](ArrayRef<unsigned> loops) {
       return std::gcd(getVectorWidth(kernel), kernel.loops[loops.back()].getKnownDivisor());
@@ -82,7 +91,8 @@ private:
   }
 
   void chooseGrid() {
-    constexpr int64_t kThreads = 256, kBusyThreads = kProcessors * 1024, kMinSteps = 4, kMinSplitSteps = 8, kSector = 8;
+    constexpr int64_t kThreads = 256, kBusyThreads = kProcessors * 1024, kMinSteps = 4,
+                      kMinSplitSteps = 8, kSector = 8;
     int64_t itemCount = guessSize(items), stepCount = guessSize(steps);
     int64_t wanted = std::min(kBusyThreads / itemCount, stepCount / kMinSteps), most = kThreads;
     if (isAlongDepth)
@@ -90,22 +100,27 @@ private:
     else
       most /= std::min<int64_t>(llvm::PowerOf2Ceil(itemCount), kSector);
     team.size = llvm::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 1, most));
-    int64_t threads = std::clamp<int64_t>(llvm::PowerOf2Ceil(itemCount * team.size), kWarp, kThreads);
+    int64_t threads =
+        std::clamp<int64_t>(llvm::PowerOf2Ceil(itemCount * team.size), kWarp, kThreads);
     team.stride = isAlongDepth ? 1 : threads / team.size;
 
     IndexExpr blocks = b.indices.ceilDiv(items, threads / team.size), splits = 1;
     if (team.size == most || !steps.isConstant())
-      splits = b.indices.max(b.indices.min(b.divide(kBusyThreads / kThreads, blocks), b.divide(steps, team.size * kMinSplitSteps)), 1);
+      splits = b.indices.max(b.indices.min(b.divide(kBusyThreads / kThreads, blocks),
+                                           b.divide(steps, team.size * kMinSplitSteps)),
+                             1);
     b.setGrid(threads, blocks, splits);
   }
 
   Value accumulate(const IndexExpr &member) {
     b.useLanes(resultLanes * depthLanes);
     State sum{reducer.getIdentity()};
-    b.forEach(b.pin(b.split * team.size + member), steps, b.splits * team.size, sum, [&](const IndexExpr &step) {
-      b.locate(step * depthLanes, kernel, reduced, at, depthLanes);
-      b.when(b.isInsidePadding(kernel, at), sum, [&] { sum = {b.elements.evaluateBody(kernel.root, at, sum[0])}; });
-    });
+    b.forEach(b.pin(b.split * team.size + member), steps, b.splits * team.size, sum,
+              [&](const IndexExpr &step) {
+                b.locate(step * depthLanes, kernel, reduced, at, depthLanes);
+                b.when(b.isInsidePadding(kernel, at), sum,
+                       [&] { sum = {b.elements.evaluateBody(kernel.root, at, sum[0])}; });
+              });
     b.useLanes(resultLanes);
     return b.combineTeam(isAlongDepth ? reducer.combineLanes(sum[0]) : sum[0], team, reducer);
   }
@@ -114,7 +129,8 @@ private:
   State joinSplits(Value sum, const IndexExpr &member, const IndexExpr &slot, Value isLeader) {
     int64_t bytes = getStoredBytes(getElementTypeOrSelf(sum)) * resultLanes;
     auto getPartial = [&](const IndexExpr &split) {
-      return b.offset(b.getPartials(split, b.threads / team.size * bytes), b.ir.getI8Type(), slot * bytes);
+      return b.offset(b.getPartials(split, b.threads / team.size * bytes), b.ir.getI8Type(),
+                      slot * bytes);
     };
     b.when(isLeader, [&] { b.write(sum, getPartial(b.split)); });
     Value isLast = b.isLastSplit();

@@ -12,8 +12,12 @@ static std::optional<LLVM::AtomicBinOp> findAtomic(arith::AtomicRMWKind kind, Ty
   using enum arith::AtomicRMWKind;
   using LLVM::AtomicBinOp;
   if (type.getIntOrFloatBitWidth() >= 32)
-    for (auto [known, atomic] : {std::pair(addf, AtomicBinOp::fadd), {addi, AtomicBinOp::add}, {mins, AtomicBinOp::min},
-                                 {maxs, AtomicBinOp::max}, {minu, AtomicBinOp::umin}, {maxu, AtomicBinOp::umax}})
+    for (auto [known, atomic] : {std::pair(addf, AtomicBinOp::fadd),
+                                 {addi, AtomicBinOp::add},
+                                 {mins, AtomicBinOp::min},
+                                 {maxs, AtomicBinOp::max},
+                                 {minu, AtomicBinOp::umin},
+                                 {maxu, AtomicBinOp::umax}})
       if (kind == known)
         return atomic;
   return std::nullopt;
@@ -25,10 +29,12 @@ struct Scatter {
   BlockBuilder &b;
   host::ScatterOp op;
   IndexExpr planes = parseSize(op.getBatches()) * parseSize(op.getPlanes());
-  IndexExpr rows = parseSize(op.getRows()), picks = parseSize(op.getPicks()), width = parseSize(op.getWidth());
+  IndexExpr rows = parseSize(op.getRows()), picks = parseSize(op.getPicks()),
+            width = parseSize(op.getWidth());
 
   IndexExpr loadRow(const IndexExpr &plane, const IndexExpr &pick) {
-    IndexExpr batch = parseSize(op.getBatches()) == 1 ? 0 : b.divide(plane, parseSize(op.getPlanes()));
+    IndexExpr batch =
+        parseSize(op.getBatches()) == 1 ? 0 : b.divide(plane, parseSize(op.getPlanes()));
     return b.toIndex(b.load(op.getIndices(), batch * picks + pick));
   }
 
@@ -39,7 +45,8 @@ struct Scatter {
       IndexExpr slice = b.divide(item, width), plane = planes == 1 ? 0 : b.divide(slice, picks);
       IndexExpr row = loadRow(plane, slice - plane * picks);
       b.when(b.isWithin(row, rows), [&] {
-        Value address = b.elements.getAddress(op.getDest(), (plane * rows + row - slice) * width + item);
+        Value address =
+            b.elements.getAddress(op.getDest(), (plane * rows + row - slice) * width + item);
         LLVM::AtomicRMWOp::create(b.ir, atomic, address, b.load(op.getUpdates(), item).getValue(),
                                   LLVM::AtomicOrdering::monotonic, "device");
       });
@@ -51,33 +58,44 @@ struct Scatter {
   void emitOrdered() {
     constexpr int64_t kStrip = 8 * kWarp, kBusyWarps = kProcessors * 16;
     IndexExpr strips = b.indices.ceilDiv(width, kStrip);
-    IndexExpr owners = b.indices.max(b.indices.min(b.indices.min(rows, picks), b.divide(kBusyWarps, planes * strips)), 1);
-    IndexExpr count = planes * strips * owners, warp = b.spreadTeams(count, kWarp), lane = b.remainder(b.thread, kWarp);
-    IndexExpr area = b.divide(warp, owners), plane = b.divide(area, strips), left = (area - plane * strips) * kStrip;
+    IndexExpr owners = b.indices.max(
+        b.indices.min(b.indices.min(rows, picks), b.divide(kBusyWarps, planes * strips)), 1);
+    IndexExpr count = planes * strips * owners, warp = b.spreadTeams(count, kWarp),
+              lane = b.remainder(b.thread, kWarp);
+    IndexExpr area = b.divide(warp, owners), plane = b.divide(area, strips),
+              left = (area - plane * strips) * kStrip;
     Number owner = b.toNumber(warp - area * owners, 32), ownerCount = b.toNumber(owners, 32);
     auto applyPick = [&](const IndexExpr &pick, const IndexExpr &row) {
       State nothing;
-      b.forEach(left + lane, b.indices.min(left + kStrip, width), kWarp, nothing, [&](const IndexExpr &column) {
-        IndexExpr at = (plane * rows + row) * width + column;
-        Number update = b.load(op.getUpdates(), (plane * picks + pick) * width + column);
-        if (op.getCombiner() != arith::AtomicRMWKind::assign)
-          update = b.combine(op.getCombiner(), b.load(op.getDest(), at), update);
-        b.store(op.getDest(), at, update);
-      });
+      b.forEach(left + lane, b.indices.min(left + kStrip, width), kWarp, nothing,
+                [&](const IndexExpr &column) {
+                  IndexExpr at = (plane * rows + row) * width + column;
+                  Number update = b.load(op.getUpdates(), (plane * picks + pick) * width + column);
+                  if (op.getCombiner() != arith::AtomicRMWKind::assign)
+                    update = b.combine(op.getCombiner(), b.load(op.getDest(), at), update);
+                  b.store(op.getDest(), at, update);
+                });
     };
     b.when(b.guard(warp, count, b.threads / kWarp), [&] {
       b.forEach(0, b.indices.ceilDiv(picks, kWarp), [&](const IndexExpr &round) {
         IndexExpr pick = round * kWarp + lane, row = loadRow(plane, b.indices.min(pick, picks - 1));
-        Number rowOwner = owner.make<arith::RemUIOp>(b.toNumber(row, 32).getValue(), ownerCount.getValue());
+        Number rowOwner =
+            owner.make<arith::RemUIOp>(b.toNumber(row, 32).getValue(), ownerCount.getValue());
         Value isValid = b.isWithin(row, rows);
         isValid = b.both(isValid, b.guard(pick, picks, kWarp));
         Value isOwn = b.both(isValid, equal(rowOwner, owner).getValue());
-        State pending{NVVM::VoteSyncOp::create(b.ir, b.ir.getI32Type(), b.toNumber(-1, 32).getValue(), isOwn, NVVM::VoteSyncKind::ballot)};
-        auto hasMore = [&] { return owner.make<arith::CmpIOp>(arith::CmpIPredicate::ne, pending[0], b.toNumber(0, 32).getValue()); };
+        State pending{NVVM::VoteSyncOp::create(b.ir, b.ir.getI32Type(),
+                                               b.toNumber(-1, 32).getValue(), isOwn,
+                                               NVVM::VoteSyncKind::ballot)};
+        auto hasMore = [&] {
+          return owner.make<arith::CmpIOp>(arith::CmpIPredicate::ne, pending[0],
+                                           b.toNumber(0, 32).getValue());
+        };
         b.repeat(pending, hasMore, [&] {
           Number bits = b.wrap(pending[0]);
           IndexExpr source = b.toIndex(bits.make<math::CountTrailingZerosOp>(pending[0]));
-          applyPick(round * kWarp + source, b.toIndex(b.wrap(b.readLane(b.toNumber(row, 64).getValue(), source))));
+          applyPick(round * kWarp + source,
+                    b.toIndex(b.wrap(b.readLane(b.toNumber(row, 64).getValue(), source))));
           pending = {(bits & (bits - 1)).getValue()};
         });
       });
@@ -90,7 +108,8 @@ struct Scatter {
 static void emitScan(BlockBuilder &b, host::ScanOp op) {
   IndexExpr length = parseSize(op.getLength()), width = parseSize(op.getWidth());
   IndexExpr lines = parseSize(op.getPlanes()) * width;
-  // Many lines, or short ones, get a thread each. Otherwise a block scans each line, a chunk at a time.
+  // Many lines, or short ones, get a thread each. Otherwise a block scans each line, a chunk at a
+  // time.
   constexpr int64_t kShort = 64, kManyLines = 2048;
   int64_t team = guessSize(length) <= kShort || guessSize(lines) >= kManyLines ? 1 : 256;
   IndexExpr line = b.spreadTeams(lines, team), plane = b.divide(line, width);
@@ -106,7 +125,8 @@ static void emitScan(BlockBuilder &b, host::ScanOp op) {
   };
 
   b.when(b.guard(line, lines, b.threads / team), [&] {
-    State total{arith::ConstantOp::create(b.ir, b.ir.getZeroAttr(getElementTypeOrSelf(op.getDest())))};
+    State total{
+        arith::ConstantOp::create(b.ir, b.ir.getZeroAttr(getElementTypeOrSelf(op.getDest())))};
     b.forEach(0, b.indices.ceilDiv(length, team), total, [&](const IndexExpr &chunk) {
       IndexExpr row = team == 1 ? chunk : chunk * team + b.thread;
       Number own = loadTerm(team == 1 ? row : b.indices.min(row, length - 1)), whole = own;
@@ -129,9 +149,12 @@ static void emitSuppression(BlockBuilder &b, host::SuppressOp op) {
   IndexExpr first = b.block * length;
   Value scores = op.getDest();
   Number limit = b.load(op.getLimit(), 0), threshold = b.load(op.getThreshold(), 0);
-  std::optional<Number> decay = op.getDecay() ? std::optional(b.load(op.getDecay(), 0)) : std::nullopt;
+  std::optional<Number> decay =
+      op.getDecay() ? std::optional(b.load(op.getDecay(), 0)) : std::nullopt;
   auto loadBox = [&](const IndexExpr &box) {
-    return llvm::map_to_vector(llvm::seq(4), [&](int side) { return b.load(op.getBoxes(), first * 4 + length * side + box); });
+    return llvm::map_to_vector(llvm::seq(4), [&](int side) {
+      return b.load(op.getBoxes(), first * 4 + length * side + box);
+    });
   };
 
   // Gives the best score and its position, among those that `rescore` returns.
@@ -139,11 +162,14 @@ static void emitSuppression(BlockBuilder &b, host::SuppressOp op) {
     State best{Number(-HUGE_VAL).like(threshold).getValue(), b.toNumber(0, 32).getValue()};
     b.forEach(b.thread, length, team.size, best, [&](const IndexExpr &box) {
       Number score = rescore(box, b.load(scores, first + box)), isBetter = b.wrap(best[0]) < score;
-      best = {select(isBetter, score, b.wrap(best[0])).getValue(), select(isBetter, b.toNumber(box, 32), b.wrap(best[1])).getValue()};
+      best = {select(isBetter, score, b.wrap(best[0])).getValue(),
+              select(isBetter, b.toNumber(box, 32), b.wrap(best[1])).getValue()};
     });
-    Value score = b.combineTeam(best[0], team, [](Number x, Number y) { return select(x < y, y, x); });
+    Value score =
+        b.combineTeam(best[0], team, [](Number x, Number y) { return select(x < y, y, x); });
     Number tie = select(equal(b.wrap(best[0]), b.wrap(score)), b.wrap(best[1]), INT32_MAX);
-    return {score, b.combineTeam(tie.getValue(), team, [](Number x, Number y) { return select(x < y, x, y); })};
+    return {score, b.combineTeam(tie.getValue(), team,
+                                 [](Number x, Number y) { return select(x < y, x, y); })};
   };
 
   // The next box's score and position, and the number chosen before it.
@@ -182,7 +208,8 @@ void emitRoutine(BlockBuilder &b, Operation *routine) {
   if (auto op = dyn_cast<host::SuppressOp>(routine))
     return emitSuppression(b, op);
   Scatter scatter{b, cast<host::ScatterOp>(routine)};
-  std::optional<LLVM::AtomicBinOp> atomic = findAtomic(scatter.op.getCombiner(), getElementTypeOrSelf(scatter.op.getDest()));
+  std::optional<LLVM::AtomicBinOp> atomic =
+      findAtomic(scatter.op.getCombiner(), getElementTypeOrSelf(scatter.op.getDest()));
   atomic ? scatter.emitAtomic(*atomic) : scatter.emitOrdered();
 }
 

@@ -1,5 +1,5 @@
-// Chains, such as a softmax or a layer norm. A team of threads holds a row in its registers from the
-// first stage to the last, so memory is read once and written once.
+// Chains, such as a softmax or a layer norm. A team of threads holds a row in its registers from
+// the first stage to the last, so memory is read once and written once.
 #include "Emitters.h"
 
 #include <numeric>
@@ -20,8 +20,8 @@ static SmallVector<unsigned> getColumnLoops(const Kernel &stage) {
   return stage.getLoops(stage.rowLoops, stage.loops.size());
 }
 
-/// Each stage must give one element for a row, or cover all its elements, of which all rows have the
-/// same known number.
+/// Each stage must give one element for a row, or cover all its elements, of which all rows have
+/// the same known number.
 template <typename Stages>
 static std::optional<RowPlan> planRows(const Stages &stages) {
   RowPlan plan{1, kVectorBytes};
@@ -30,14 +30,17 @@ static std::optional<RowPlan> planRows(const Stages &stages) {
     std::optional<int64_t> length = stage.countSteps(columns).asConstant();
     if (!length || (*length > 1 && plan.length > 1 && *length != plan.length))
       return std::nullopt;
-    if (stage.root && (linalg::GenericOp(stage.root).getInputs().size() > 1 || *length == 1 || !stage.isReduced(columns.front())))
+    if (stage.root && (linalg::GenericOp(stage.root).getInputs().size() > 1 || *length == 1 ||
+                       !stage.isReduced(columns.front())))
       return std::nullopt;
     if (*length == 1)
       continue;
     // Threads that read down a column would each fetch a sector for one element.
-    if (!isDense(stage.reducedAccesses, columns.back()) || !isDense(stage.otherAccesses, columns.back()))
+    if (!isDense(stage.reducedAccesses, columns.back()) ||
+        !isDense(stage.otherAccesses, columns.back()))
       return std::nullopt;
-    plan = {*length, std::gcd(std::min(plan.lanes, getVectorWidth(stage)), stage.loops[columns.back()].getConstantTerm())};
+    plan = {*length, std::gcd(std::min(plan.lanes, getVectorWidth(stage)),
+                              stage.loops[columns.back()].getConstantTerm())};
   }
   if (plan.length > plan.lanes * kMaxRowTeam * kMaxRowSteps)
     return std::nullopt;
@@ -58,7 +61,8 @@ void emitRows(BlockBuilder &b, ArrayRef<Kernel> stages) {
   // A warp needs no barrier, but a few rows need more threads than that to fill the GPU.
   int64_t vectors = length / lanes, wantedSteps = guessSize(rows) < kProcessors * 4 ? 1 : 4;
   auto roundUp = [](int64_t count) { return static_cast<int64_t>(llvm::PowerOf2Ceil(count)); };
-  Team team{std::clamp(roundUp(vectors) / wantedSteps, std::min(roundUp(vectors), kWarp), kMaxRowTeam)};
+  Team team{
+      std::clamp(roundUp(vectors) / wantedSteps, std::min(roundUp(vectors), kWarp), kMaxRowTeam)};
   IndexExpr row = b.spreadTeams(rows, team.size);
   IndexExpr member = team.size == b.threads ? b.thread : b.remainder(b.thread, team.size);
   Value exists = b.guard(row, rows, b.threads / team.size);
@@ -86,7 +90,8 @@ void emitRows(BlockBuilder &b, ArrayRef<Kernel> stages) {
     };
     ArrayRef<Coordinate> stored = ArrayRef(at).take_front(stage.parallelLoops);
     auto store = [&](Value condition) {
-      b.when(&stage == &stages.back() ? b.both(exists, condition) : Value(), [&] { stage.store(b.elements, stored); });
+      b.when(&stage == &stages.back() ? b.both(exists, condition) : Value(),
+             [&] { stage.store(b.elements, stored); });
     };
     if (!stage.root && !loops.empty()) {
       // All the loads go out before the first store, which they might otherwise have to wait for.
@@ -102,7 +107,8 @@ void emitRows(BlockBuilder &b, ArrayRef<Kernel> stages) {
         Value next = b.elements.evaluateBody(stage.root, at, sum);
         sum = isInside ? arith::SelectOp::create(b.ir, isInside, next, sum) : next;
       });
-      b.elements.remember(stage.root->getResult(0), stored, b.combineTeam(reducer.combineLanes(sum), team, reducer));
+      b.elements.remember(stage.root->getResult(0), stored,
+                          b.combineTeam(reducer.combineLanes(sum), team, reducer));
     }
     b.useLanes(1);
     store(b.indices.isEqual(member, 0));

@@ -1,6 +1,7 @@
-// Matrix products, convolutions and their gradients, all as one product of matrices. Its rows are the
-// loops that only the left operand follows, its columns those of the right one, and its terms the
-// reduced loops. No matrix is ever stored: each copy into shared memory works out its own address.
+// Matrix products, convolutions and their gradients, all as one product of matrices. Its rows are
+// the loops that only the left operand follows, its columns those of the right one, and its terms
+// the reduced loops. No matrix is ever stored: each copy into shared memory works out its own
+// address.
 #include "Emitters.h"
 #include "Fragments.h"
 #include "headrace-c/device.h"
@@ -30,8 +31,10 @@ struct Operand {
 class TileEmitter {
 public:
   TileEmitter(BlockBuilder &b, const Kernel &kernel, bool allowsTf32)
-      : b(b), kernel(kernel), root(kernel.root), terms(kernel.getLoops(kernel.parallelLoops, kernel.loops.size())),
-        depth(kernel.countSteps(terms)), sumType(getElementTypeOrSelf(root.getResult(0))), origin(kernel.loops.size()) {
+      : b(b), kernel(kernel), root(kernel.root),
+        terms(kernel.getLoops(kernel.parallelLoops, kernel.loops.size())),
+        depth(kernel.countSteps(terms)), sumType(getElementTypeOrSelf(root.getResult(0))),
+        origin(kernel.loops.size()) {
     for (unsigned loop : kernel.getLoops(0, kernel.parallelLoops)) {
       auto follows = [&](int side) { return kernel.reducedAccesses[side].strides[loop] != 0; };
       (!follows(1) ? operands[0].loops : !follows(0) ? operands[1].loops : batches).push_back(loop);
@@ -48,7 +51,9 @@ public:
   bool isWorthIt() const {
     constexpr int64_t kMinSide = 6;
     return getStoredBytes(sumType) >= 4 && guessSize(depth) >= kMinSide &&
-           llvm::all_of(operands, [](const Operand &operand) { return guessSize(operand.count) >= kMinSide; });
+           llvm::all_of(operands, [](const Operand &operand) {
+             return guessSize(operand.count) >= kMinSide;
+           });
   }
 
   void run() {
@@ -65,25 +70,31 @@ private:
   static constexpr int64_t kStepBytes = 64, kMinSplitSteps = 4;
   /// Splitting stops at this many blocks, whose sums fit the scratch memory.
   static constexpr int64_t kBusyBlocks = 2 * kProcessors, kMaxTileBytes = 128 * 128 * 4;
-  static_assert(HEADRACE_SCRATCH_COUNTER_BYTES + kBusyBlocks * kMaxTileBytes <= HEADRACE_SCRATCH_BYTES);
+  static_assert(HEADRACE_SCRATCH_COUNTER_BYTES + kBusyBlocks * kMaxTileBytes <=
+                HEADRACE_SCRATCH_BYTES);
 
   /// A large tile reads less for each product, and a small one wastes less and reaches more
   /// multiprocessors.
   void chooseTile() {
     int64_t step = kStepBytes / getStoredBytes(operands[0].tile.element);
-    int64_t steps = llvm::divideCeil(guessSize(depth), step), largest = getStoredBytes(sumType) > 4 ? 64 : 128;
+    int64_t steps = llvm::divideCeil(guessSize(depth), step),
+            largest = getStoredBytes(sumType) > 4 ? 64 : 128;
     double best = HUGE_VAL, readCost = usesTensorCores ? 128 : 40;
     for (int64_t rows = 32; rows <= largest; rows *= 2) {
       for (int64_t columns = 32; columns <= largest; columns *= 2) {
-        int64_t tiles = guessSize(kernel.countSteps(batches)) * llvm::divideCeil(guessSize(operands[0].count), rows) *
+        int64_t tiles = guessSize(kernel.countSteps(batches)) *
+                        llvm::divideCeil(guessSize(operands[0].count), rows) *
                         llvm::divideCeil(guessSize(operands[1].count), columns);
-        int64_t splits = std::max<int64_t>(std::min(kBusyBlocks / tiles, steps / kMinSplitSteps), 1);
+        int64_t splits =
+            std::max<int64_t>(std::min(kBusyBlocks / tiles, steps / kMinSplitSteps), 1);
         // The last split reads the sums of all.
         int64_t blockSteps = llvm::divideCeil(steps, splits) + 2 + (splits > 1 ? splits : 0);
-        double cost = static_cast<double>(llvm::divideCeil(tiles * splits, kProcessors) * blockSteps) *
-                      (static_cast<double>(rows * columns) + readCost * static_cast<double>(rows + columns));
+        double cost =
+            static_cast<double>(llvm::divideCeil(tiles * splits, kProcessors) * blockSteps) *
+            (static_cast<double>(rows * columns) + readCost * static_cast<double>(rows + columns));
         if (cost < best)
-          std::tie(best, operands[0].tile.extent, operands[1].tile.extent) = std::tuple(cost, rows, columns);
+          std::tie(best, operands[0].tile.extent, operands[1].tile.extent) =
+              std::tuple(cost, rows, columns);
       }
     }
     operands[0].tile.depth = operands[1].tile.depth = step;
@@ -103,7 +114,9 @@ private:
     auto getLanes = [&](unsigned along) -> int64_t {
       if (strides[along] != 1)
         return 0;
-      int64_t lanes = kernel.findPadding(along) ? 1 : std::gcd(operand.tile.getLanes(), kernel.loops[along].getKnownDivisor());
+      int64_t lanes = kernel.findPadding(along) ? 1
+                                                : std::gcd(operand.tile.getLanes(),
+                                                           kernel.loops[along].getKnownDivisor());
       for (unsigned loop : kernel.getLoops(0, kernel.loops.size()))
         lanes = loop == along ? lanes : std::gcd(lanes, strides[loop].getKnownDivisor());
       return std::gcd(lanes, getOffset(side, Coordinates(origin.size())).getKnownDivisor());
@@ -115,11 +128,15 @@ private:
 
   void placeBlock() {
     auto &[lhs, rhs] = operands;
-    IndexExpr down = b.indices.ceilDiv(lhs.count, lhs.tile.extent), across = b.indices.ceilDiv(rhs.count, rhs.tile.extent);
-    IndexExpr tiles = kernel.countSteps(batches) * down * across, allSteps = b.indices.ceilDiv(depth, lhs.tile.depth);
-    IndexExpr splits = b.indices.max(b.indices.min(b.divide(kBusyBlocks, tiles), b.divide(allSteps, kMinSplitSteps)), 1);
+    IndexExpr down = b.indices.ceilDiv(lhs.count, lhs.tile.extent),
+              across = b.indices.ceilDiv(rhs.count, rhs.tile.extent);
+    IndexExpr tiles = kernel.countSteps(batches) * down * across,
+              allSteps = b.indices.ceilDiv(depth, lhs.tile.depth);
+    IndexExpr splits = b.indices.max(
+        b.indices.min(b.divide(kBusyBlocks, tiles), b.divide(allSteps, kMinSplitSteps)), 1);
     IndexExpr share = b.indices.ceilDiv(allSteps, splits);
-    b.setGrid(fragments->getThreads(), tiles, splits == 1 ? 1 : b.indices.max(b.indices.ceilDiv(allSteps, share), 1));
+    b.setGrid(fragments->getThreads(), tiles,
+              splits == 1 ? 1 : b.indices.max(b.indices.ceilDiv(allSteps, share), 1));
     IndexExpr band = b.divide(b.block, across);
     b.locate(b.divide(band, down), kernel, batches, origin);
     lhs.first = b.pin(batches.empty() ? band : b.remainder(band, down)) * lhs.tile.extent;
@@ -134,7 +151,8 @@ private:
     const SharedTile &tile = operand.tile;
     // The threads cover whole lines, so each keeps its place in the line from one copy to the next.
     int64_t perLine = (tile.isAlongDepth ? tile.depth : tile.extent) / operand.lanes;
-    IndexExpr flat = number * b.threads + b.thread, line = b.divide(flat, perLine), place = flat - line * perLine;
+    IndexExpr flat = number * b.threads + b.thread, line = b.divide(flat, perLine),
+              place = flat - line * perLine;
     if (b.threads % perLine == 0) {
       line = b.divide(b.thread, perLine) + number * (b.threads / perLine);
       place = b.remainder(b.thread, perLine);
@@ -164,10 +182,13 @@ private:
     Value size;
     if (exists) {
       size = select(b.wrap(exists), b.toNumber(bytes, 32), 0).getValue();
-      source = arith::SelectOp::create(b.ir, exists, source, b.elements.getAddress(operand.tensor, 0));
+      source =
+          arith::SelectOp::create(b.ir, exists, source, b.elements.getAddress(operand.tensor, 0));
     }
     using NVVM::LoadCacheModifierKind;
-    NVVM::CpAsyncOp::create(b.ir, dest, source, bytes, bytes == kVectorBytes ? LoadCacheModifierKind::CG : LoadCacheModifierKind::CA, size);
+    NVVM::CpAsyncOp::create(
+        b.ir, dest, source, bytes,
+        bytes == kVectorBytes ? LoadCacheModifierKind::CG : LoadCacheModifierKind::CA, size);
   }
 
   Value getBuffer(const Operand &operand, const IndexExpr &buffer) {
@@ -182,7 +203,8 @@ private:
         Value shared = getBuffer(operand, buffer);
         int64_t copies = operand.tile.extent * operand.tile.depth / operand.lanes / b.threads;
         if (copies > kMaxUnrolled)
-          b.forEachRolled(0, copies, [&](const IndexExpr &number) { copyVector(side, number, step, shared); });
+          b.forEachRolled(0, copies,
+                          [&](const IndexExpr &number) { copyVector(side, number, step, shared); });
         for (int64_t number = 0; copies <= kMaxUnrolled && number < copies; ++number)
           copyVector(side, number, step, shared);
       }
@@ -195,11 +217,13 @@ private:
     auto &[lhs, rhs] = operands;
     int64_t buffers = usesTensorCores ? 4 : 3, bytes = getStoredBytes(lhs.tile.element);
     int64_t operandBytes = buffers * (lhs.tile.getSize() + rhs.tile.getSize()) * bytes;
-    lhs.shared = b.allocateShared(std::max(operandBytes, lhs.tile.extent * getSumPitch() * getStoredBytes(sumType)));
+    lhs.shared = b.allocateShared(
+        std::max(operandBytes, lhs.tile.extent * getSumPitch() * getStoredBytes(sumType)));
     rhs.shared = getBuffer(lhs, buffers);
     b.forEachRolled(0, buffers - 1, [&](const IndexExpr &step) { copyStep(step, step); });
 
-    State sums(lhs.tile.extent * rhs.tile.extent / b.threads, arith::ConstantOp::create(b.ir, b.ir.getZeroAttr(sumType)));
+    State sums(lhs.tile.extent * rhs.tile.extent / b.threads,
+               arith::ConstantOp::create(b.ir, b.ir.getZeroAttr(sumType)));
     b.forEachRolled(0, steps, sums, [&](const IndexExpr &step) {
       NVVM::CpAsyncWaitGroupOp::create(b.ir, buffers - 2);
       b.barrier();
@@ -222,18 +246,24 @@ private:
     fragments->spill(sums, lhs.shared, getSumPitch());
     b.barrier();
 
-    int64_t sumBytes = getStoredBytes(sumType), lanes = std::gcd(kVectorBytes / sumBytes, kernel.loops[rhs.loops.back()].getKnownDivisor());
+    int64_t sumBytes = getStoredBytes(sumType),
+            lanes =
+                std::gcd(kVectorBytes / std::max(getStoredBytes(getElementTypeOrSelf(kernel.dest)),
+                                                 getStoredBytes(lhs.tile.element)),
+                         kernel.loops[rhs.loops.back()].getKnownDivisor());
     Type type = lanes == 1 ? sumType : VectorType::get(lanes, sumType);
     int64_t width = rhs.tile.extent, size = lhs.tile.extent * width;
-    auto forEachVector = [&](function_ref<void(const IndexExpr &row, const IndexExpr &column, Value own)> body) {
-      b.forEach(0, size / lanes / b.threads, [&](const IndexExpr &number) {
-        IndexExpr flat = b.pin(number * b.threads + b.thread) * lanes, row = b.divide(flat, width), column = flat - row * width;
-        Value exists = b.guard(lhs.first + row, lhs.count, lhs.tile.extent);
-        b.when(b.both(exists, b.guard(rhs.first + column, rhs.count, width)), [&] {
-          body(row, column, b.offset(lhs.shared, sumType, row * getSumPitch() + column));
-        });
-      });
-    };
+    auto forEachVector =
+        [&](function_ref<void(const IndexExpr &row, const IndexExpr &column, Value own)> body) {
+          b.forEach(0, size / lanes / b.threads, [&](const IndexExpr &number) {
+            IndexExpr flat = b.pin(number * b.threads + b.thread) * lanes,
+                      row = b.divide(flat, width), column = flat - row * width;
+            Value exists = b.guard(lhs.first + row, lhs.count, lhs.tile.extent);
+            b.when(b.both(exists, b.guard(rhs.first + column, rhs.count, width)), [&] {
+              body(row, column, b.offset(lhs.shared, sumType, row * getSumPitch() + column));
+            });
+          });
+        };
 
     State isLast{arith::ConstantIntOp::create(b.ir, 1, 1)};
     if (b.splits != 1) {

@@ -23,6 +23,10 @@ struct GpuToNVVM : impl::GpuToNVVMBase<GpuToNVVM> {
         op.replaceAllUsesWith(codegen::raise({ir, op.getLhs()}, {ir, op.getRhs()}).getValue());
         op.erase();
       });
+      // libdevice's square root is approximate.
+      device.walk([](math::SqrtOp op) {
+        IRRewriter(op).replaceOpWithNewOp<LLVM::SqrtOp>(op, op.getOperand());
+      });
       if (failed(convert(device, 32)) || failed(convert(device, 64)))
         return signalPassFailure();
     }
@@ -46,6 +50,7 @@ struct GpuToNVVM : impl::GpuToNVVMBase<GpuToNVVM> {
     populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/10);
     LLVMConversionTarget target(getContext());
     configureGpuToNVVMConversionLegality(target);
+    target.addLegalOp<LLVM::SqrtOp>();
     return codegen::convertToLLVM(device, kernels, types, std::move(patterns), target);
   }
 };

@@ -8,12 +8,17 @@ namespace {
 struct TopK {
   BlockBuilder &b;
   host::TopKOp op;
-  IndexExpr rows = IndexExpr::parse(op.getRows()), length = IndexExpr::parse(op.getLength()), k = IndexExpr::parse(op.getK());
+  IndexExpr rows = IndexExpr::parse(op.getRows()), length = IndexExpr::parse(op.getLength()),
+            k = IndexExpr::parse(op.getK());
   IndexExpr row;
 
-  Number loadKey(const IndexExpr &position) { return b.load(op.getKeys(), row * length + position); }
+  Number loadKey(const IndexExpr &position) {
+    return b.load(op.getKeys(), row * length + position);
+  }
   Number get(const IndexExpr &slot) { return b.load(op.getDest(), row * k + slot); }
-  void set(const IndexExpr &slot, Number position) { b.store(op.getDest(), row * k + slot, position); }
+  void set(const IndexExpr &slot, Number position) {
+    b.store(op.getDest(), row * k + slot, position);
+  }
   Number count(Number condition) { return condition.to<arith::ExtUIOp>(b.ir.getI64Type()); }
 
   static Number precedes(Number key, Number position, Number otherKey, Number otherPosition) {
@@ -30,7 +35,8 @@ struct TopK {
       State rank{b.toNumber(0, 64).getValue()};
       b.forEach(0, length, rank, [&](const IndexExpr &other) {
         Number otherKey = loadKey(other);
-        rank = {(b.wrap(rank[0]) + count(precedes(otherKey, b.toNumber(other, 64), key, position))).getValue()};
+        rank = {(b.wrap(rank[0]) + count(precedes(otherKey, b.toNumber(other, 64), key, position)))
+                    .getValue()};
       });
       IndexExpr slot = b.toIndex(b.wrap(rank[0]));
       b.when(b.isWithin(slot, k), [&] { set(slot, position); });
@@ -51,7 +57,8 @@ struct TopK {
     Number one = b.toNumber(1, bits);
     State threshold{(one << (bits - 1)).getValue()};
     b.forEachRolled(0, bits, threshold, [&](const IndexExpr &step) {
-      Number kept = b.wrap(threshold[0]), candidate = kept + (one << b.toNumber(IndexExpr(bits - 1) - step, bits));
+      Number kept = b.wrap(threshold[0]),
+             candidate = kept + (one << b.toNumber(IndexExpr(bits - 1) - step, bits));
       Number below = countKeys([&](Number key) { return key < candidate; });
       threshold = {select(below > b.toNumber(length - k, 64), kept, candidate).getValue()};
     });
@@ -64,15 +71,18 @@ struct TopK {
     State taken{b.toNumber(0, 64).getValue(), above.getValue()};
     b.forEach(0, b.indices.ceilDiv(length, b.threads), taken, [&](const IndexExpr &chunk) {
       IndexExpr position = chunk * b.threads + b.thread;
-      Number key = loadKey(b.indices.min(position, length - 1)), exists = b.wrap(b.isWithin(position, length));
+      Number key = loadKey(b.indices.min(position, length - 1)),
+             exists = b.wrap(b.isWithin(position, length));
       Number isAbove = exists & (key > threshold), isTie = exists & equal(key, threshold);
       Number marks = count(isAbove);
       auto [seen, total] = b.scanBlock(marks | (count(isTie) << 32), std::plus<>());
-      Number ifAbove = b.wrap(taken[0]) + (seen & UINT32_MAX), ifTie = b.wrap(taken[1]) + (seen >> 32);
+      Number ifAbove = b.wrap(taken[0]) + (seen & UINT32_MAX),
+             ifTie = b.wrap(taken[1]) + (seen >> 32);
       IndexExpr slot = b.toIndex(select(isAbove, ifAbove, ifTie)) - 1;
       Value isChosen = (isAbove | isTie).getValue();
       b.when(b.both(isChosen, b.isWithin(slot, k)), [&] { set(slot, b.toNumber(position, 64)); });
-      taken = {(b.wrap(taken[0]) + (total & UINT32_MAX)).getValue(), (b.wrap(taken[1]) + (total >> 32)).getValue()};
+      taken = {(b.wrap(taken[0]) + (total & UINT32_MAX)).getValue(),
+               (b.wrap(taken[1]) + (total >> 32)).getValue()};
     });
   }
 
@@ -81,7 +91,8 @@ struct TopK {
     State nothing;
     b.barrier();
     b.forEach(b.thread, k, b.threads, nothing, [&](const IndexExpr &slot) {
-      IndexExpr other = b.toIndex(mask.make<arith::XOrIOp>(b.toNumber(slot, 64).getValue(), mask.getValue()));
+      IndexExpr other =
+          b.toIndex(mask.make<arith::XOrIOp>(b.toNumber(slot, 64).getValue(), mask.getValue()));
       Value isLower = b.indices.isLess(slot, other);
       b.when(b.both(isLower, b.isWithin(other, k)), [&] {
         Number first = get(slot), second = get(other), firstKey = loadKey(b.toIndex(first));
@@ -96,16 +107,20 @@ struct TopK {
   /// A bitonic network whose comparisons all face one way, so the slots past `k` need not exist.
   void sort() {
     State half{b.toNumber(1, 64).getValue()};
-    b.repeat(half, [&] { return b.wrap(half[0]) < b.toNumber(k, 64); }, [&] {
-      Number size = b.wrap(half[0]) * 2;
-      exchange(size - 1);
-      State stride{(size >> 2).getValue()};
-      b.repeat(stride, [&] { return b.wrap(stride[0]) > 0; }, [&] {
-        exchange(b.wrap(stride[0]));
-        stride = {(b.wrap(stride[0]) >> 1).getValue()};
-      });
-      half = {size.getValue()};
-    });
+    b.repeat(
+        half, [&] { return b.wrap(half[0]) < b.toNumber(k, 64); },
+        [&] {
+          Number size = b.wrap(half[0]) * 2;
+          exchange(size - 1);
+          State stride{(size >> 2).getValue()};
+          b.repeat(
+              stride, [&] { return b.wrap(stride[0]) > 0; },
+              [&] {
+                exchange(b.wrap(stride[0]));
+                stride = {(b.wrap(stride[0]) >> 1).getValue()};
+              });
+          half = {size.getValue()};
+        });
   }
 
   /// A block for each row picks its `k` keys, and then sorts them.
@@ -114,7 +129,8 @@ struct TopK {
     row = b.block;
     State nothing;
     if (k == length)
-      b.forEach(b.thread, k, b.threads, nothing, [&](const IndexExpr &slot) { set(slot, b.toNumber(slot, 64)); });
+      b.forEach(b.thread, k, b.threads, nothing,
+                [&](const IndexExpr &slot) { set(slot, b.toNumber(slot, 64)); });
     else
       collect(findThreshold());
     sort();
@@ -126,7 +142,8 @@ struct TopK {
 void emitTopK(BlockBuilder &b, host::TopKOp op) {
   constexpr int64_t kMaxRanked = 1024;
   TopK topK{b, op};
-  topK.length.asConstant().value_or(INT64_MAX) <= kMaxRanked ? topK.emitRanks() : topK.emitSelection();
+  topK.length.asConstant().value_or(INT64_MAX) <= kMaxRanked ? topK.emitRanks()
+                                                             : topK.emitSelection();
 }
 
 } // namespace headrace::cuda

@@ -36,7 +36,8 @@ inline constexpr StringLiteral kPanelWidthAttr = "cpu.panel_width";
 /// the chain's rows.
 inline constexpr StringLiteral kRowLoopsAttr = "host.row_loops";
 
-/// On a module whose kernels run on a GPU: the `name`, `threads`, `shared_bytes` and `words` of each.
+/// On a module whose kernels run on a GPU: the `name`, `threads`, `shared_bytes` and `words` of
+/// each.
 inline constexpr StringLiteral kDeviceKernelsAttr = "host.device_kernels";
 
 /// On a lowered module: the message of each status from HEADRACE_FIRST_FAULT on.
