@@ -1,23 +1,26 @@
-"""Builds the workloads, checks the answers, and times Headrace beside TensorFlow and ONNX Runtime."""
+"""Builds the workloads, checks the answers, and times Headrace beside other engines."""
 
 import argparse
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
-from . import machine, report
-from .comparison import HEADRACE, ONNX_RUNTIME, TENSORFLOW, compare_all, compare_symbolic
-from .compiler import compile_workload
+from . import chart, machine, report
+from .comparison import compare_all
+from .compiler import compile_workload, measure_footprint
+from .engines import HEADRACE, PEERS, Loader, Setting, load_headrace, load_library
 from .errors import BenchmarkError
 from .files import Workload, write_workloads
 from .isolation import in_new_process
 from .programs import PROGRAMS
 from .sessions import compare_programs, time_import
 from .timing import Schedule
-from .workloads import KERNELS, MODELS
+from .workloads import KERNELS, MODELS, SWEEP
 
-PARTS = ["compile", "models", "symbolic", "kernels", "sessions"]
+PARTS = ["compile", "models", "symbolic", "kernels", "sweep", "sessions"]
+SYMBOLIC_MODELS = ["resnet50", "mobilenet_v2"]
 
 
 def positive_integer(text: str) -> int:
@@ -30,67 +33,97 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="the tables to print (default: all)")
-    add("--models", nargs="+", choices=MODELS, default=list(MODELS), metavar="NAME", help="any of: %(choices)s")
-    add("--kernels", nargs="+", choices=KERNELS, default=list(KERNELS), metavar="NAME", help="any of: %(choices)s")
-    add("--programs", nargs="+", choices=PROGRAMS, default=list(PROGRAMS), metavar="NAME", help="any of: %(choices)s")
-    add("--threads", nargs="+", type=positive_integer, default=[1, 2], metavar="N", help="for models (default: 1 2)")
+    for flag, names in (("models", MODELS), ("kernels", KERNELS), ("programs", PROGRAMS), ("peers", PEERS)):
+        add(f"--{flag}", nargs="+", choices=names, default=list(names), metavar="NAME", help="any of: %(choices)s")
+    add("--shapes", nargs="+", choices=SWEEP, default=list(SWEEP), metavar="NAME", help="for the sweep (default: all)")
+    add("--threads", nargs="+", type=positive_integer, default=[1, 2], metavar="N", help="(default: 1 2)")
     add("--rounds", type=positive_integer, default=5, metavar="N", help="turns for each engine (default: 5)")
+    add("--chart", type=Path, metavar="FILE.png", help="draw the models' speeds on the most threads")
     add("--build", type=Path, default=Path(__file__).parent.parent / "build", metavar="DIR", help="the build folder")
-    add("--write-only", action="store_true", help="write the .pb, .onnx and .npy files into DIR/benchmarks, and stop")
-    return parser.parse_args()
+    add("--write-only", action="store_true", help="write the .pb, .onnx and .npz files into DIR/benchmarks, and stop")
+    args = parser.parse_args()
+    args.build = args.build.resolve()
+    return args
 
 
-def benchmark_models(workloads: list[Workload], args: argparse.Namespace) -> None:
-    costs = {workload.name: compile_workload(args.build, workload) for workload in workloads}
-    if "compile" in args.parts:
-        print(report.compile_costs(costs), flush=True)
-    if "models" in args.parts:
-        engines = [HEADRACE, TENSORFLOW, ONNX_RUNTIME]
-        schedule = Schedule(args.rounds, seconds_per_turn=0.5)
-        comparisons = []
-        for threads in args.threads:
-            comparisons += in_new_process(compare_all, workloads, threads, engines, schedule, args.build)
-        print(report.models(comparisons), flush=True)
-    if "symbolic" in args.parts:
-        for workload in workloads:
-            compile_workload(args.build, workload, symbolic=True)
-        # The two are close, so they alternate more often than the machine's speed drifts.
-        schedule = Schedule(4 * args.rounds, seconds_per_turn=0.1)
-        print(
-            report.symbolic(in_new_process(compare_symbolic, workloads, args.threads, schedule, args.build)), flush=True
-        )
+def choose_engines(args: argparse.Namespace) -> dict[str, Loader]:
+    return {HEADRACE: load_headrace} | {name: PEERS[name] for name in args.peers}
 
 
-def benchmark_kernels(workloads: list[Workload], args: argparse.Namespace) -> None:
+def compile_variants(workloads: list[Workload], build: Path, variants: dict[str, str]) -> dict[str, Loader]:
     for workload in workloads:
-        # Winograd skips multiplications that the rate would still count.
-        compile_workload(args.build, workload, "--no-winograd")
-    fma_limit = machine.measure_fma_limit(workloads[0].folder)
-    schedule = Schedule(args.rounds, seconds_per_turn=0.15)
-    comparisons = in_new_process(compare_all, workloads, 1, [HEADRACE, ONNX_RUNTIME], schedule, args.build)
-    print(report.kernels(comparisons, fma_limit), flush=True)
+        for variant in variants.values():
+            compile_workload(build, workload, variant)
+    return {name: partial(load_library, variant) for name, variant in variants.items()}
+
+
+def time_compiler(workloads: list[Workload], args: argparse.Namespace) -> str:
+    return report.compile_costs(
+        {w.name: (compile_workload(args.build, w, "static"), measure_footprint(args.build, w)) for w in workloads}
+    )
+
+
+def time_models(workloads: list[Workload], args: argparse.Namespace) -> str:
+    engines, schedule = choose_engines(args), Schedule(args.rounds, seconds_per_turn=0.2)
+    # The most threads go first, since IREE compiles only once.
+    runs = [compare_all(workloads, engines, Setting(n, args.build), schedule) for n in sorted(args.threads)[::-1]]
+    if args.chart:
+        chart.draw(runs[0], list(engines), args.chart)
+    peak = machine.measure_fma_limit(workloads[0].folder)
+    limits = {w.name: max(w.flops / peak, machine.measure_memory_limit(w.least_bytes)) for w in workloads}
+    rows = [result for results in zip(*runs[::-1], strict=True) for result in results]
+    return report.models(rows, list(engines), limits) + "\n" + report.load_costs(runs[0], list(engines))
+
+
+def time_symbolic(workloads: list[Workload], args: argparse.Namespace) -> str:
+    engines = compile_variants(workloads, args.build, {"static": "static", "symbolic": "symbolic"})
+    # The two are close, so they alternate more often than the machine's speed drifts.
+    schedule = Schedule(3 * args.rounds, seconds_per_turn=0.05)
+    runs = (compare_all(workloads, engines, Setting(threads, args.build), schedule) for threads in args.threads)
+    return report.symbolic([result for results in runs for result in results])
+
+
+def time_kernels(workloads: list[Workload], args: argparse.Namespace) -> str:
+    engines = compile_variants(workloads, args.build, {"native": "direct", "AVX2": "avx2"})
+    results = compare_all(workloads, engines, Setting(1, args.build), Schedule(args.rounds, seconds_per_turn=0.1))
+    processors = {"native": "native", "AVX2": "x86-64-v3"}
+    return report.kernels(results, {k: machine.measure_fma_limit(workloads[0].folder, v) for k, v in processors.items()})
+
+
+def time_sweep(workloads: list[Workload], args: argparse.Namespace) -> str:
+    schedule = Schedule(args.rounds, seconds_per_turn=0.02)
+    runs = (compare_all(workloads, choose_engines(args), Setting(n, args.build), schedule) for n in args.threads)
+    return "\n".join(report.sweep(results, args.peers) for results in runs)
+
+
+def time_sessions(_: list[Workload], args: argparse.Namespace) -> str:
+    comparisons = in_new_process(compare_programs, args.programs, Schedule(args.rounds, seconds_per_turn=0.3), args.build)
+    return report.sessions(comparisons, time_import(args.build, args.rounds))
 
 
 def run(args: argparse.Namespace) -> None:
-    models = args.models if {"compile", "models", "symbolic"} & set(args.parts) else []
-    kernels = args.kernels if "kernels" in args.parts else []
-    workloads = in_new_process(write_workloads, models + kernels, args.build.resolve() / "benchmarks")
+    parts = {
+        "compile": (time_compiler, args.models),
+        "models": (time_models, args.models),
+        "symbolic": (time_symbolic, [name for name in args.models if name in SYMBOLIC_MODELS]),
+        "kernels": (time_kernels, args.kernels),
+        "sweep": (time_sweep, args.shapes),
+        "sessions": (time_sessions, []),
+    }
+    names = list(dict.fromkeys(name for part in args.parts for name in parts[part][1]))
+    workloads = dict(zip(names, in_new_process(write_workloads, names, args.build / "benchmarks"), strict=True))
     if args.write_only:
         return
     print(machine.describe(), end="\n\n", flush=True)
-    if models:
-        benchmark_models(workloads[: len(models)], args)
-    if kernels:
-        benchmark_kernels(workloads[len(models) :], args)
-    if "sessions" in args.parts:
-        schedule = Schedule(args.rounds, seconds_per_turn=0.5)
-        comparisons = in_new_process(compare_programs, args.programs, schedule, args.build.resolve())
-        print(report.sessions(comparisons, time_import(args.build, args.rounds)), flush=True)
+    for part in args.parts:
+        measure, chosen = parts[part]
+        if chosen or part == "sessions":
+            print(measure([workloads[name] for name in chosen], args), flush=True)
 
 
 def main() -> None:
     args = parse_arguments()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     try:
         run(args)
     except (BenchmarkError, OSError, subprocess.CalledProcessError) as problem:

@@ -15,9 +15,7 @@ class Workload:
     folder: Path
     output_shape: Shape
     flops: int
-
-    def library(self, symbolic: bool) -> Path:
-        return self.path(".symbolic.so" if symbolic else ".so")
+    least_bytes: int
 
     def path(self, suffix: str) -> Path:
         return self.folder / f"{self.name}{suffix}"
@@ -33,9 +31,9 @@ def write_workloads(names: list[str], folder: Path) -> list[Workload]:
     workloads = []
     for name in names:
         net = WORKLOADS[name]()
-        workload = Workload(name, folder, net.output.shape, net.flops())
+        workload = Workload(name, folder, net.output.shape, net.flops(), net.least_bytes())
         workload.path(".pb").write_bytes(to_graphdef.serialize(net, tf))
         workload.path(".onnx").write_bytes(to_onnx.serialize(net))
-        np.save(workload.path(".npy"), net.sample_input())
+        np.savez(workload.path(".npz"), **net.sample_feeds())  # type: ignore[arg-type]
         workloads.append(workload)
     return workloads

@@ -82,6 +82,14 @@ class DepthToSpace:
     block: int
 
 
+@dataclass(frozen=True)
+class MatMul:
+    """Of two tensors that both change from run to run."""
+
+    transposes_left: bool
+    transposes_right: bool
+
+
 class Gelu:
     pass
 
@@ -116,7 +124,7 @@ class GlobalAveragePool:
 
 Weighted = Conv | DepthwiseConv | Dense | BatchNorm | LayerNorm | Lstm
 Pointwise = Relu | Relu6 | Gelu | Tanh | Add
-Operation = Weighted | Pointwise | MaxPool | GlobalAveragePool | Softmax | Attention | DepthToSpace | Transpose
+Operation = Weighted | Pointwise | MaxPool | GlobalAveragePool | Softmax | Attention | MatMul | DepthToSpace | Transpose
 
 
 @dataclass(frozen=True)
@@ -130,6 +138,8 @@ class Layer:
         *positions, width = self.output.shape
         if isinstance(self.operation, Conv | DepthwiseConv | Dense | Lstm):
             return 2 * math.prod(positions) * self.operation.kernel.size
+        if isinstance(self.operation, MatMul):
+            return 2 * math.prod(self.inputs[0].shape) * width
         return 4 * math.prod(positions) * positions[-1] * width if isinstance(self.operation, Attention) else 0
 
 
@@ -144,6 +154,7 @@ class Network:
 
     input_shape: Shape
     layers: list[Layer] = field(default_factory=list)
+    other_inputs: list[Tensor] = field(default_factory=list)
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @property
@@ -157,6 +168,10 @@ class Network:
     def sample_input(self) -> Array:
         return np.random.default_rng(1).standard_normal(self.input_shape, np.float32)
 
+    def sample_feeds(self) -> dict[str, Array]:
+        rng = np.random.default_rng(2)
+        return {INPUT: self.sample_input()} | {x.name: rng.standard_normal(x.shape, np.float32) for x in self.other_inputs}
+
     def flops(self) -> int:
         return sum(layer.flops() for layer in self.layers)
 
@@ -166,7 +181,7 @@ class Network:
 
     def least_bytes(self) -> int:
         """What any engine must read and write in float32: the input, the weights and the output."""
-        weights = sum(weight.size for weight in self.weights())
+        weights = sum(math.prod(x.shape) for x in self.other_inputs) + sum(x.size for x in self.weights())
         return 4 * (math.prod(self.input_shape) + weights + math.prod(self.output.shape))
 
     def fold_batch_norms(self) -> None:
@@ -192,6 +207,12 @@ class Network:
         kernel = self._kernel(x, (x.shape[-1], features), fan_in=x.shape[-1])
         operation = Dense(kernel, self._normal((features,), 0.1) if bias else None)
         return self._append(operation, (x,), (*x.shape[:-1], features), 1.0)
+
+    def matmul(self, x: Tensor, shape: Shape, transposes_left: bool, transposes_right: bool) -> Tensor:
+        """Multiplies by a new input of that shape."""
+        self.other_inputs.append(other := Tensor(f"{INPUT}{len(self.other_inputs) + 2}", shape, 1.0))
+        result = (*shape[:-2], x.shape[-1 if transposes_left else -2], shape[-2 if transposes_right else -1])
+        return self._append(MatMul(transposes_left, transposes_right), (x, other), result, 1.0)
 
     def layer_norm(self, x: Tensor) -> Tensor:
         return self._append(LayerNorm(self._near(x.shape[-1:], 1), self._normal(x.shape[-1:], 0.1)), (x,), x.shape, 1.0)

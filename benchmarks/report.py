@@ -1,8 +1,14 @@
 """Formats the results as Markdown."""
 
-from .comparison import HEADRACE, ONNX_RUNTIME, STATIC, SYMBOLIC, TENSORFLOW, Comparison
-from .compiler import CompileCost
+import statistics
+from collections.abc import Mapping
+
+from .comparison import Comparison
+from .compiler import CompileCost, Footprint
+from .engines import HEADRACE, TENSORFLOW
 from .sessions import THREADS, SessionComparison
+
+SLOW = 0.85
 
 
 def section(title: str, note: str, header: list[str], rows: list[list[str]]) -> str:
@@ -11,50 +17,96 @@ def section(title: str, note: str, header: list[str], rows: list[list[str]]) -> 
     return f"## {title}\n\n{note}\n\n{table}\n"
 
 
-def models(comparisons: list[Comparison]) -> str:
-    engines = [HEADRACE, TENSORFLOW, ONNX_RUNTIME]
-    peers = [TENSORFLOW, ONNX_RUNTIME]
+def milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:,.0f}" if seconds >= 0.1 else f"{1e3 * seconds:.3g}"
+
+
+def models(comparisons: list[Comparison], engines: list[str], limits: Mapping[str, float]) -> str:
+    """`limits` has the seconds that one core needs for each workload."""
+
+    def describe(result: Comparison, engine: str) -> str:
+        timing = result.timings.get(engine)
+        return f"{milliseconds(timing.median_seconds)} ±{timing.spread / 2:.0%}" if timing else "cannot run"
+
     return section(
         "Models",
-        "Batch 1, float32, median milliseconds. A ratio under 1 means that Headrace is faster. "
-        "The error is Headrace's largest difference from TensorFlow, over the largest output.",
-        ["model", "threads", *engines, *(f"ratio to {peer}" for peer in peers), "error"],
+        "Median milliseconds, with half the distance between the quartiles. The speed-up is over the fastest peer. "
+        "The limit is the longer of the time for the model's multiply-adds and that for copying its inputs, weights "
+        "and output. Winograd's algorithm can beat it.",
+        ["model", "threads", *engines, "speed-up", "of limit"],
         [
             [
                 result.workload.name,
                 str(result.threads),
-                *(f"{1e3 * result.seconds(engine):.2f}" for engine in engines),
-                *(f"{result.seconds(HEADRACE) / result.seconds(peer):.2f}" for peer in peers),
-                f"{result.errors[HEADRACE]:.1e}",
+                *(describe(result, engine) for engine in engines),
+                f"{result.speed_up():.2f}",
+                f"{limits[result.workload.name] / result.threads / result.seconds(HEADRACE):.0%}",
             ]
-            for result in sorted(comparisons, key=lambda result: (result.workload.name, result.threads))
-        ],
-    )
-
-
-def kernels(comparisons: list[Comparison], fma_limit: float) -> str:
-    def rate_cells(result: Comparison, engine: str) -> list[str]:
-        rate = 1e-9 * result.workload.flops / result.seconds(engine)
-        return [f"{rate:.1f}", f"{rate / fma_limit:.0%}"]
-
-    return section(
-        "Kernels",
-        f"One thread, float32, constant weights, bias and ReLU, median GFLOP/s. The core's FMA limit is "
-        f"{fma_limit:.1f} GFLOP/s. Winograd is off. ONNX Runtime's convolutions include its changes of layout.",
-        ["kernel", HEADRACE, "of limit", ONNX_RUNTIME, "of limit"],
-        [
-            [result.workload.name, *rate_cells(result, HEADRACE), *rate_cells(result, ONNX_RUNTIME)]
             for result in comparisons
         ],
     )
 
 
-def compile_costs(costs: dict[str, CompileCost]) -> str:
+def load_costs(comparisons: list[Comparison], engines: list[str]) -> str:
+    def describe(result: Comparison, engine: str) -> str:
+        loaded = result.loads.get(engine)
+        return f"{loaded.seconds:.1f} s, {loaded.peak_bytes / 1e6:,.0f} MB" if loaded else ""
+
+    return section(
+        "Loading",
+        "From the model's file to the first answer, and how far the process grew meanwhile. IREE compiles in another "
+        "process, whose memory is not counted.",
+        ["model", *engines],
+        [[result.workload.name, *(describe(result, engine) for engine in engines)] for result in comparisons],
+    )
+
+
+def sweep(comparisons: list[Comparison], peers: list[str]) -> str:
+    ratios = [result.speed_up() for result in comparisons]
+    slowest = sorted(comparisons, key=Comparison.speed_up)[: max(sum(ratio < SLOW for ratio in ratios), 5)]
+    return section(
+        f"Sweep, threads: {comparisons[0].threads}",
+        f"{len(ratios)} shapes beside {', '.join(peers)}. The geometric mean of the speed-ups over the fastest peer is "
+        f"{statistics.geometric_mean(ratios):.2f}, and {sum(ratio < SLOW for ratio in ratios)} are below {SLOW}. "
+        "These are the lowest, in milliseconds.",
+        ["shape", HEADRACE, "fastest peer", "its time", "speed-up"],
+        [
+            [
+                result.workload.name,
+                milliseconds(result.seconds(HEADRACE)),
+                result.fastest_peer(),
+                milliseconds(result.seconds(result.fastest_peer())),
+                f"{result.speed_up():.2f}",
+            ]
+            for result in slowest
+        ],
+    )
+
+
+def kernels(comparisons: list[Comparison], limits: Mapping[str, float]) -> str:
+    def describe(result: Comparison, engine: str) -> str:
+        rate = result.workload.flops / result.seconds(engine)
+        return f"{rate / 1e9:.1f}, {rate / limits[engine]:.0%}"
+
+    return section(
+        "Kernels",
+        "One thread, constant weights, bias and ReLU, no Winograd. Median GFLOP/s, and the share of the core's FMA "
+        "limit with the same instructions.",
+        ["kernel", *(f"{engine} (limit {limit / 1e9:.0f})" for engine, limit in limits.items())],
+        [[result.workload.name, *(describe(result, engine) for engine in limits)] for result in comparisons],
+    )
+
+
+def compile_costs(costs: Mapping[str, tuple[CompileCost, Footprint]]) -> str:
     return section(
         "Compilation",
-        "From a frozen GraphDef to a shared library.",
-        ["model", "seconds", "peak memory, MB"],
-        [[name, f"{cost.seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}"] for name, cost in costs.items()],
+        "From a frozen GraphDef to a shared library. The code includes the runtime's. The last column is the share of "
+        "the time in kernels that have fewer than 16 tasks.",
+        ["model", "seconds", "peak memory, MB", "code, KB", "cannot feed 16 cores"],
+        [
+            [name, f"{cost.seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}", f"{size.code_bytes / 1e3:.0f}", size.narrow_share]
+            for name, (cost, size) in costs.items()
+        ],
     )
 
 
@@ -62,13 +114,13 @@ def symbolic(comparisons: list[Comparison]) -> str:
     return section(
         "Symbolic batch",
         "Median milliseconds at batch 1, for an object that takes only that and for one that takes any batch.",
-        ["model", "threads", STATIC, SYMBOLIC, "ratio"],
+        ["model", "threads", "static", "symbolic", "ratio"],
         [
             [
                 result.workload.name,
                 str(result.threads),
-                *(f"{1e3 * result.seconds(kind):.2f}" for kind in (STATIC, SYMBOLIC)),
-                f"{result.seconds(SYMBOLIC) / result.seconds(STATIC):.2f}",
+                *(milliseconds(result.seconds(kind)) for kind in result.timings),
+                f"{result.speed_up():.2f}",
             ]
             for result in comparisons
         ],

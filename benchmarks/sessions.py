@@ -13,9 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .comparison import HEADRACE, TENSORFLOW, checked_error
+from .comparison import check_answer
+from .engines import HEADRACE, TENSORFLOW, find_package
 from .programs import PROGRAMS
-from .timing import Schedule, Timing, time_in_turns
+from .timing import Schedule, Timing, take_turn, time_in_turns
 
 THREADS = 2
 STEPS_BEFORE_CHECK = 3
@@ -27,10 +28,6 @@ class SessionComparison:
     timings: dict[str, Timing]
     # Headrace's first run, which compiles.
     first_seconds: float
-
-
-def find_package(build: Path) -> list[str]:
-    return [str(Path(__file__).parent.parent / "python"), str(build / "python")]
 
 
 def compare(name: str, schedule: Schedule) -> SessionComparison:
@@ -52,8 +49,9 @@ def compare(name: str, schedule: Schedule) -> SessionComparison:
                 steps[engine]()
                 first_seconds.setdefault(engine, time.perf_counter() - start)
             answers[engine] = np.asarray(session.run(program.answer, program.feeds))
-        checked_error(f"{name}: Headrace's answer", answers[HEADRACE], answers[TENSORFLOW])
-        return SessionComparison(name, time_in_turns(steps, schedule), first_seconds[HEADRACE])
+        check_answer(f"{name}: Headrace's answer", answers[HEADRACE], answers[TENSORFLOW])
+        turns = {engine: functools.partial(take_turn, step) for engine, step in steps.items()}
+        return SessionComparison(name, time_in_turns(turns, schedule), first_seconds[HEADRACE])
 
 
 def compare_programs(names: list[str], schedule: Schedule, build: Path) -> list[SessionComparison]:

@@ -61,6 +61,8 @@ class GraphWriter:
                 return (x - mean) * tf.rsqrt(variance + LAYER_NORM_EPSILON) * weight(scale) + weight(offset)
             case network.Attention(heads):
                 return self.attend(inputs, heads)
+            case network.MatMul(transposes_left, transposes_right):
+                return tf.matmul(*inputs, transpose_a=transposes_left, transpose_b=transposes_right)
             case network.Lstm(kernel, bias):
                 return self.run_lstm(x, weight(kernel), weight(bias))
             case network.MaxPool(size, stride):
@@ -86,13 +88,17 @@ class GraphWriter:
             case _:
                 assert_never(operation)
 
-    def build(self, net: Network, dtype: str = "float32") -> tuple[Any, Any]:
-        """Adds the network to the default graph, and returns its input and its output."""
-        tensors = {INPUT: self.tf.placeholder(dtype, net.input_shape, INPUT)}
+    def apply(self, net: Network, inputs: dict[str, Any]) -> Any:
+        tensors = dict(inputs)
         for layer in net.layers:
             with self.tf.name_scope(layer.output.name):
                 tensors[layer.output.name] = self.emit(layer.operation, [tensors[x.name] for x in layer.inputs])
-        return tensors[INPUT], self.tf.identity(tensors[net.output.name], OUTPUT)
+        return self.tf.identity(tensors[net.output.name], OUTPUT)
+
+    def build(self, net: Network, dtype: str = "float32") -> tuple[Any, Any]:
+        """Adds the network to the default graph, and returns its first input and its output."""
+        inputs = {x.name: self.tf.placeholder(dtype, x.shape, x.name) for x in (net.input, *net.other_inputs)}
+        return inputs[INPUT], self.apply(net, inputs)
 
 
 def serialize(net: Network, tf: Any) -> bytes:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from . import network
-from .network import BATCH_NORM_EPSILON, INPUT, LAYER_NORM_EPSILON, OUTPUT, Array, Layer, Network, Shape
+from .network import BATCH_NORM_EPSILON, LAYER_NORM_EPSILON, OUTPUT, Array, Layer, Network, Shape
 
 OPSET = 20
 
@@ -80,6 +80,11 @@ class GraphWriter:
                 return self.node("LayerNormalization", x, scale, offset, epsilon=LAYER_NORM_EPSILON)
             case network.Attention(heads):
                 return self.attend(inputs, layer.output.shape, heads)
+            case network.MatMul(transposes_left, transposes_right):
+                *batches, rows, columns = range(len(layer.output.shape))
+                sides = zip(inputs, (transposes_left, transposes_right), strict=True)
+                order = [*batches, columns, rows]
+                return self.node("MatMul", *(self.node("Transpose", y, perm=order) if flips else y for y, flips in sides))
             case network.Lstm(kernel, bias):
                 return self.run_lstm(x, kernel, bias)
             case network.DepthToSpace(block):
@@ -104,7 +109,8 @@ class GraphWriter:
 
 def serialize(net: Network) -> bytes:
     writer = GraphWriter()
-    names = {INPUT: INPUT}
+    inputs = [net.input, *net.other_inputs]
+    names = {x.name: x.name for x in inputs}
     for layer in net.layers:
         names[layer.output.name] = writer.emit(layer, [names[x.name] for x in layer.inputs])
     writer.nodes[-1].output[0] = OUTPUT
@@ -112,7 +118,7 @@ def serialize(net: Network) -> bytes:
     graph = helper.make_graph(
         writer.nodes,
         "benchmark",
-        [helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, channels_first(net.input_shape))],
+        [helper.make_tensor_value_info(x.name, onnx.TensorProto.FLOAT, channels_first(x.shape)) for x in inputs],
         [helper.make_tensor_value_info(OUTPUT, onnx.TensorProto.FLOAT, channels_first(net.output.shape))],
         writer.weights,
     )

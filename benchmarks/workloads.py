@@ -70,27 +70,103 @@ def row_chain(rows: int, columns: int) -> Network:
     return net
 
 
-def matmul(rows: int, depth: int, columns: int) -> Network:
+def lstm() -> Network:
+    net = Network((100, 1, 128))
+    net.lstm(net.input, 256)
+    return net
+
+
+def mlp() -> Network:
+    net = Network((1, 64))
+    net.dense(net.relu(net.dense(net.relu(net.dense(net.input, 128)), 64)), 10)
+    return net
+
+
+def keyword_cnn() -> Network:
+    """Like the small DS-CNN of Zhang et al., "Hello Edge", on 49 frames of 10 coefficients."""
+    net = Network((1, 49, 10, 1))
+    x = net.relu(net.batch_norm(net.conv(net.input, 64, 5, 2)))
+    for _ in range(4):
+        x = net.relu(net.batch_norm(net.depthwise_conv(x, 3, 1)))
+        x = net.relu(net.batch_norm(net.conv(x, 64, 1)))
+    net.softmax(net.dense(net.global_average_pool(x), 12))
+    return net
+
+
+def super_resolution() -> Network:
+    """ESPCN, of Shi et al., which doubles an image's size."""
+    net = Network((1, 360, 640, 1))
+    x = net.tanh(net.conv(net.input, 64, 5, bias=True))
+    x = net.tanh(net.conv(x, 32, 3, bias=True))
+    net.depth_to_space(net.conv(x, 4, 3, bias=True), 2)
+    return net
+
+
+def dense(rows: int, depth: int, columns: int) -> Network:
     net = Network((rows, depth))
     net.relu(net.dense(net.input, columns))
     return net
 
 
-def conv3x3(size: int, channels: int) -> Network:
-    net = Network((1, size, size, channels))
-    net.relu(net.conv(net.input, channels, 3, bias=True))
+def product(rows: int, depth: int, columns: int, form: str, *batch: int) -> Network:
+    """In `form`, a "t" marks an operand that is stored transposed, and an "n" one that is not."""
+    left, right = (letter == "t" for letter in form)
+    net = Network((*batch, depth, rows) if left else (*batch, rows, depth))
+    net.matmul(net.input, (*batch, columns, depth) if right else (*batch, depth, columns), left, right)
     return net
 
 
-MODELS: dict[str, Callable[[], Network]] = {"resnet50": resnet50, "mobilenet_v2": mobilenet_v2}
+def convolution(side: int, inputs: int, outputs: int, size: int, stride: int) -> Network:
+    """No outputs means a depthwise one."""
+    net = Network((1, side, side, inputs))
+    x = net.input
+    net.relu(net.conv(x, outputs, size, stride, bias=True) if outputs else net.depthwise_conv(x, size, stride))
+    return net
 
-KERNELS: dict[str, Callable[[], Network]] = {
-    "matmul_1024x1024x1024": partial(matmul, 1024, 1024, 1024),
-    "matmul_128x768x3072": partial(matmul, 128, 768, 3072),
-    "matmul_3136x64x256": partial(matmul, 3136, 64, 256),
-    "conv3x3_56x56x64": partial(conv3x3, 56, 64),
-    "conv3x3_28x28x128": partial(conv3x3, 28, 128),
-    "conv3x3_14x14x256": partial(conv3x3, 14, 256),
+
+Workloads = dict[str, Callable[[], Network]]
+
+
+def name_each(function: Callable[..., Network], *cases: tuple[int | str, ...]) -> Workloads:
+    return {"_".join(map(str, (function.__name__, *case))): partial(function, *case) for case in cases}
+
+
+MODELS: Workloads = {
+    "resnet50": resnet50,
+    "resnet50_batch8": partial(resnet50, (8, *IMAGE[1:])),
+    "mobilenet_v2": mobilenet_v2,
+    "encoder_128": partial(encoder, 128),
+    "encoder_512": partial(encoder, 512),
+    "lstm": lstm,
+    "row_chain": partial(row_chain, 2048, 1024),
+    "mlp": mlp,
+    "keyword_cnn": keyword_cnn,
+    "super_resolution": super_resolution,
 }
 
-WORKLOADS = MODELS | KERNELS
+KERNELS = name_each(dense, (1024, 1024, 1024), (128, 768, 3072), (3136, 64, 256)) | name_each(
+    convolution, (56, 64, 64, 3, 1), (28, 128, 128, 3, 1), (14, 256, 256, 3, 1)
+)
+
+# fmt: off
+SWEEP = KERNELS | name_each(
+    dense,
+    (1, 256, 256), (1, 1024, 1000), (1, 4096, 1024), (1, 333, 777), (2, 768, 768), (4, 1024, 1024), (8, 512, 2048),
+    (16, 384, 1536), (33, 65, 129), (127, 255, 511), (197, 768, 768), (49, 2048, 512), (64, 4096, 64), (256, 256, 256),
+    (512, 2048, 512), (4096, 16, 16), (4096, 3, 64), (2000, 100, 10), (1000, 1000, 1), (5000, 64, 3),
+) | name_each(
+    product,
+    (64, 64, 64, "nn"), (256, 256, 256, "nn"), (1024, 1024, 1024, "nn"), (333, 555, 777, "nn"), (1, 2048, 1024, "nn"),
+    (8, 1024, 1024, "nn"), (32, 784, 256, "nn"), (2048, 512, 1, "nn"), (512, 512, 512, "nt"), (1, 1024, 2048, "nt"),
+    (8, 1024, 1024, "nt"), (64, 256, 784, "nt"), (512, 512, 512, "tn"), (784, 64, 256, "tn"), (64, 4096, 64, "tn"),
+    (300, 300, 300, "tt"), (128, 64, 128, "nt", 12), (128, 128, 64, "nn", 12), (16, 16, 16, "nn", 512),
+) | name_each(
+    convolution,
+    (224, 3, 64, 7, 2), (224, 3, 32, 3, 2), (112, 32, 16, 1, 1), (56, 256, 64, 1, 1), (56, 256, 512, 1, 2),
+    (56, 128, 128, 3, 2), (7, 512, 512, 3, 1), (7, 512, 2048, 1, 1), (28, 1, 32, 5, 1), (14, 32, 64, 5, 1),
+    (35, 48, 64, 5, 1), (37, 19, 23, 3, 1), (128, 16, 16, 3, 1), (128, 32, 3, 3, 1), (112, 32, 0, 3, 1),
+    (56, 144, 0, 3, 2), (14, 576, 0, 3, 1), (28, 240, 0, 5, 1),
+)
+# fmt: on
+
+WORKLOADS = MODELS | SWEEP

@@ -1,6 +1,7 @@
 headrace_library(HeadraceCodegen
   SOURCES
     CPU/Approximations.cpp
+    CPU/ChainEmitter.cpp
     CPU/EmitKernels.cpp
     CPU/ExpandMath.cpp
     CPU/PackWeights.cpp

@@ -57,6 +57,9 @@ void buildKernelPipeline(OpPassManager &pipeline, const CpuOptions &options) {
   pipeline.addPass(createPackWeights({options.triple, options.cpu}));
   pipeline.addPass(createOutlineRoutines());
   pipeline.addPass(createFormKernels());
+  // Chains are equal only if they name the same stages.
+  pipeline.addPass(createMergeKernels());
+  pipeline.addPass(createChainKernels({options.triple, options.cpu}));
   pipeline.addPass(createMergeKernels());
   pipeline.addPass(createPlanMemory());
 }
@@ -72,7 +75,6 @@ void buildGpuKernelPipeline(OpPassManager &pipeline) {
   pipeline.addPass(createNarrowOperands());
   pipeline.addPass(createOutlineRoutines());
   pipeline.addPass(createFormKernels());
-  // Chains are equal only if they name the same stages.
   pipeline.addPass(createMergeKernels());
   pipeline.addPass(createChainGpuKernels());
   pipeline.addPass(createMergeKernels());

@@ -59,6 +59,16 @@ def PackWeights : CpuPass<"cpu-pack-weights"> {
   let dependentDialects = ["::headrace::host::HostDialect"];
 }
 
+def ChainKernels : CpuPass<"cpu-chain-kernels"> {
+  let summary = "Joins kernels that work on the same rows into one";
+  let description = [{
+    A task of the joined kernel takes a few rows through all its stages, so the tensors between them
+    never reach memory. This covers softmax, layer norm, attention, a depthwise convolution with the
+    pointwise ones after it, and Winograd's three steps, if their weights fit the cache.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
 def EmitKernels : CpuPass<"cpu-emit-kernels"> {
   let summary = "Turns each kernel into register-tiled vector loops";
   let description = [{

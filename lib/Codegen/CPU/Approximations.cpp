@@ -2,6 +2,7 @@
 // through by comparing in the direction that is false for it.
 #include "VectorMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
@@ -52,8 +53,10 @@ struct Exponential {
     fraction =
         multiplyAdd(r * r, series(r, terms, [](int i) { return inverseFactorial(i + 2); }), r);
     exponent = n.integer;
+    power = n.number;
   }
-  Number exponent = 0, fraction = 0;
+  /// `power` is the exponent as a float.
+  Number exponent = 0, power = 0, fraction = 0;
 };
 
 } // namespace
@@ -63,26 +66,47 @@ static Number powerOfTwo(Number exponent, Number like) {
   return fromBits((exponent + bias) << getFractionBits(like), like.getElementType());
 }
 
-Number approximateExp(Number x) {
+Number approximateExp(Number x, bool hasScaling) {
   Exponential e(atMost(atLeast(x, -104), 89));
+  if (auto vector = dyn_cast<VectorType>(x.getValue().getType());
+      hasScaling && vector && vector.getNumElements() == 16) {
+    ImplicitLocOpBuilder &ir = x.getBuilder();
+    constexpr int kCurrentRounding = 4;
+    Value mantissa = (e.fraction + 1).getValue();
+    std::array<Value, 5> arguments{mantissa, e.power.getValue(), mantissa,
+                                   arith::ConstantIntOp::create(ir, -1, 16),
+                                   arith::ConstantIntOp::create(ir, kCurrentRounding, 32)};
+    return {ir, LLVM::CallIntrinsicOp::create(
+                    ir, vector, ir.getStringAttr("llvm.x86.avx512.mask.scalef.ps.512"), arguments)
+                    .getResult(0)};
+  }
   // Two factors reach the subnormal numbers and infinity, which one cannot.
   Number half = ((e.exponent + 256) >> 1) - 128;
   return (e.fraction + 1) * powerOfTwo(half, x) * powerOfTwo(e.exponent - half, x);
 }
 
-static Number expm1InRange(Number x) {
-  Exponential e(x);
+Number approximateExpm1(Number x) {
+  Exponential e(atMost(atLeast(x, -20), 89));
   Number half = powerOfTwo(e.exponent - 1, x);
-  return multiplyAdd(half, e.fraction, half - 0.5) * 2;
+  return select(abs(x) < 0x1p-30, x, multiplyAdd(half, e.fraction, half - 0.5) * 2);
 }
 
-Number approximateExpm1(Number x) {
-  return select(abs(x) < 0x1p-30, x, expm1InRange(atMost(atLeast(x, -20), 89)));
+/// For an odd function that rounds to one from `limit` on: `x` times a ratio of polynomials in its
+/// square, fitted for the least largest relative error.
+static Number approximateSigmoidal(Number x, double limit, ArrayRef<double> above,
+                                   ArrayRef<double> below) {
+  x = atMost(atLeast(x, -limit), limit);
+  Number square = x * x;
+  auto evaluate = [&](ArrayRef<double> fit) {
+    return series(square, static_cast<int>(fit.size()), [&](int i) { return fit[i]; });
+  };
+  Number numerator = x * evaluate(above);
+  return atMost(atLeast(numerator / evaluate(below), -1), 1);
 }
 
 Number approximateTanh(Number x) {
-  Number t = expm1InRange(atMost(abs(x), 10) * 2);
-  return copySign(t / (t + 2), x);
+  return approximateSigmoidal(x, 9, {1, 0.133810297, 0.00349559216, 2.06091427e-05, 1.33547369e-08},
+                              {1, 0.467143446, 0.025876997, 0.000328564114, 7.77659125e-07});
 }
 
 /// The logarithm of `x * 2^exponentOffset` for a positive, normal `x`.
@@ -162,12 +186,9 @@ Number approximateErfc(Number x) {
 }
 
 Number approximateErf(Number x) {
-  Number small =
-      x * series(x * x, 9, [](int i) {
-        return 2 * std::numbers::inv_sqrtpi * alternate(i) * inverseFactorial(i) / (2 * i + 1);
-      });
-  Number large = copySign(1 - erfcOfPositive(abs(x)), x);
-  return select(abs(x) < 0.75, small, large);
+  return approximateSigmoidal(
+      x, 3.92, {1.12837911, 0.189719409, 0.0514986217, 0.00358114811, 0.000230381484},
+      {1, 0.50146687, 0.112799861, 0.0144266561, 0.00105381745, 2.31595332e-05, -1.12210159e-07});
 }
 
 Number approximateAtan2(Number y, Number x) {

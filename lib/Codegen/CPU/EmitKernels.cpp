@@ -1,6 +1,5 @@
 #include "Common/SupportCalls.h"
-#include "Routines.h"
-#include "TaskEmitter.h"
+#include "Tasks.h"
 #include "headrace/Codegen/Passes.h"
 #include "headrace/Dialect/Host/IR/Host.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -8,13 +7,12 @@
 
 namespace headrace {
 
+#define GEN_PASS_DEF_CHAINKERNELS
 #define GEN_PASS_DEF_EMITKERNELS
 #include "headrace/Codegen/Passes.h.inc"
 
+using namespace codegen;
 using namespace cpu;
-
-/// Below this, handing tasks to other threads costs more than it saves.
-static constexpr int64_t kMinParallelCycles = 12000;
 
 namespace {
 
@@ -77,15 +75,12 @@ private:
     if (Operation *routine = stages.front().getRoutine()) {
       emit(planRoutine(routine, target, ir, addresses));
     } else {
-      Kernel kernel(stages.front());
-      kernel.mergeLoops();
-      Schedule schedule(kernel, target);
-      TileEmitter tiles(kernel, schedule, target, ir, indices, loc, addresses);
-      TaskEmitter tasks(kernel, schedule, tiles, ir, indices, loc);
-      emit({tasks.getTaskCount(), indices.floorDiv(estimateWork(kernel, schedule), schedule.lanes),
-            std::bind_front(&TaskEmitter::emit, &tasks)});
+      SmallVector<Kernel, 0> kernels;
+      for (const Stage &stage : stages)
+        kernels.emplace_back(stage).mergeLoops();
+      emit(kernels.size() > 1 ? planChain(kernels, target, ir, addresses)
+                              : planKernel(kernels.front(), target, ir, addresses));
     }
-
     eraseTensorOps(function.front());
   }
 
@@ -95,6 +90,18 @@ private:
   OpBuilder ir;
   Location loc;
   IndexBuilder indices;
+};
+
+struct ChainKernels : impl::ChainKernelsBase<ChainKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Target> target = Target::createFor(getOperation(), triple, cpu);
+    if (failed(target))
+      return signalPassFailure();
+    formChains(getOperation(),
+               [&](ArrayRef<ChainStage> stages) { return judgeChain(stages, *target); });
+  }
 };
 
 struct EmitKernels : impl::EmitKernelsBase<EmitKernels> {

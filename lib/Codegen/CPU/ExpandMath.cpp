@@ -60,7 +60,8 @@ static Number chooseExtreme(bool isMaximum, Number x, Number y) {
   return isConstant(x) ? chosen : select(isNan(x), x, chosen);
 }
 
-static std::optional<Number> expandFunction(Operation *op, ArrayRef<Number> x) {
+static std::optional<Number> expandFunction(Operation *op, ArrayRef<Number> x,
+                                            const Target &target) {
   StringRef name = op->getName().stripDialect();
   if (!isa<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp, math::TanhOp, math::SinOp,
            math::CosOp, math::ErfOp, math::ErfcOp, math::Atan2Op, math::PowFOp, arith::RemFOp>(op))
@@ -68,7 +69,7 @@ static std::optional<Number> expandFunction(Operation *op, ArrayRef<Number> x) {
   if (x[0].getElementType().isF64())
     return callLibm(isa<math::PowFOp>(op) ? "pow" : isa<arith::RemFOp>(op) ? "fmod" : name, x);
   return llvm::TypeSwitch<Operation *, Number>(op)
-      .Case([&](math::ExpOp) { return approximateExp(x[0]); })
+      .Case([&](math::ExpOp) { return approximateExp(x[0], target.vectorBytes == 64); })
       .Case([&](math::ExpM1Op) { return approximateExpm1(x[0]); })
       .Case([&](math::LogOp) { return approximateLog(x[0]); })
       .Case([&](math::Log1pOp) { return approximateLog1p(x[0]); })
@@ -130,7 +131,9 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
     if (failed(target))
       return signalPassFailure();
     // The approximations use operations that the processor may lack, so they go first.
-    rewrite(cpu::expandFunction);
+    rewrite([&](Operation *op, ArrayRef<cpu::Number> x) {
+      return cpu::expandFunction(op, x, *target);
+    });
     rewrite([&](Operation *op, ArrayRef<cpu::Number> x) { return cpu::expand(op, x, *target); });
   }
 

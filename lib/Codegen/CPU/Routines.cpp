@@ -1,4 +1,4 @@
-#include "Routines.h"
+#include "Tasks.h"
 
 #include "Common/KernelBuilder.h"
 #include "Common/Suppression.h"

@@ -37,9 +37,8 @@ IndexExpr estimateWork(const Kernel &kernel, const Schedule &schedule) {
 
 Schedule::Schedule(const Kernel &kernel, const Target &target) {
   lanes = target.getLanes(kernel.widestType);
-  if (auto sizes =
-          kernel.root ? kernel.root->getAttrOfType<DenseI64ArrayAttr>(host::kBlockAttr) : nullptr) {
-    block = llvm::to_vector(sizes.asArrayRef());
+  block = llvm::to_vector(kernel.getBlock());
+  if (!block.empty()) {
     columnLoop = kernel.parallelLoops - 1;
     outerLoops = llvm::to_vector(llvm::seq(*columnLoop));
     return;

@@ -1,5 +1,7 @@
 #include "TaskEmitter.h"
 
+#include "Tasks.h"
+
 namespace headrace::cpu {
 
 TaskEmitter::TaskEmitter(const Kernel &kernel, const Schedule &schedule, TileEmitter &tiles,
@@ -189,6 +191,25 @@ void TaskEmitter::emitRows(const IndexExpr &first, int64_t count, bool isInterio
   if (groups == 1)
     return emitRest();
   tiles.emitIf(indices.isEqual(group, groups - 1), emitRest);
+}
+
+Tasks planKernel(const Kernel &kernel, const Target &target, OpBuilder &ir,
+                 const DenseMap<Value, Value> &addresses) {
+  struct Emitters {
+    Emitters(const Kernel &kernel, const Target &target, OpBuilder &ir,
+             const DenseMap<Value, Value> &addresses)
+        : indices(ir, ir.getUnknownLoc()), schedule(kernel, target),
+          tiles(kernel, schedule, target, ir, indices, ir.getUnknownLoc(), addresses),
+          tasks(kernel, schedule, tiles, ir, indices, ir.getUnknownLoc()) {}
+    IndexBuilder indices;
+    Schedule schedule;
+    TileEmitter tiles;
+    TaskEmitter tasks;
+  };
+  auto all = std::make_shared<Emitters>(kernel, target, ir, addresses);
+  return {all->tasks.getTaskCount(),
+          all->indices.floorDiv(estimateWork(kernel, all->schedule), all->schedule.lanes),
+          [all](const IndexExpr &begin, const IndexExpr &end) { all->tasks.emit(begin, end); }};
 }
 
 } // namespace headrace::cpu

@@ -55,6 +55,8 @@ Value &TileEmitter::getSum(int64_t row, int64_t column, int64_t way) {
 void TileEmitter::emit(const Tile &newTile) {
   tile = newTile;
   position = tile.origin;
+  for (auto [index, start] : llvm::zip(position, kernel.origin))
+    index = index + start;
   position.resize(kernel.loops.size(), 0);
   ElementEmitter::Scope scope(elements);
   if (!schedule.block.empty())
@@ -257,7 +259,7 @@ void TileEmitter::emitBlock() {
   for (const Coordinates &at : members) {
     Value isInside;
     for (auto [coordinate, first, size, extent] :
-         llvm::zip(at, position, kernel.loops, schedule.block)) {
+         llvm::zip(at, position, kernel.limits, schedule.block)) {
       if (coordinate.base == first || size.divideExactly(extent))
         continue;
       Value fits = indices.isLess(coordinate.base, size);

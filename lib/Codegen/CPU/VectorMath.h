@@ -13,7 +13,8 @@ Number callLibm(StringRef name, ArrayRef<Number> arguments);
 Number orLibm(Number usual, Number isRare, StringRef name, ArrayRef<Number> arguments);
 
 // These take float32, and are within a few units in the last place.
-Number approximateExp(Number x);
+/// `hasScaling` allows AVX-512's instruction for a power of two.
+Number approximateExp(Number x, bool hasScaling = false);
 Number approximateExpm1(Number x);
 Number approximateLog(Number x);
 Number approximateLog1p(Number x);

@@ -88,8 +88,13 @@ struct Convolution {
   int64_t getInputs() const { return weights.getShapedType().getDimSize(2); }
   int64_t getOutputs() const { return weights.getShapedType().getDimSize(3); }
 
+  bool fitsCache(int64_t size, const cpu::Target &target) const {
+    return (size + 2) * (size + 2) * getInputs() * getOutputs() * 4 <= target.getResidentBytes();
+  }
+
   /// Rough cycles with blocks of `size` by `size` outputs; a size of one is the direct form.
-  double estimate(int64_t size, int64_t lanes) const {
+  double estimate(int64_t size, const cpu::Target &target) const {
+    int64_t lanes = target.vectorBytes / 4;
     constexpr double kWeightBytesPerCycle = 5, kCyclesPerTransformedVector = 14;
     auto blocks = [&](const IndexExpr &extent, int64_t guess, int64_t step) {
       return static_cast<double>(llvm::divideCeil(extent.asConstant().value_or(guess), step));
@@ -103,7 +108,7 @@ struct Convolution {
         size == 1 ? 0 : count * points * (inputs + outputs) / static_cast<double>(lanes);
     // Transformed images that outgrow the caches go through memory, twice.
     constexpr double kCachedVectors = 250'000, kUncachedFactor = 3;
-    if (transforms > kCachedVectors)
+    if (transforms > kCachedVectors && !fitsCache(size, target))
       transforms *= kUncachedFactor;
     return std::max(arithmetic, streaming) + std::min(arithmetic, streaming) / 2 +
            transforms * kCyclesPerTransformedVector;
@@ -112,8 +117,9 @@ struct Convolution {
 
 class Rewriter {
 public:
-  Rewriter(const Convolution &conv, const Transform &transform)
-      : conv(conv), transform(transform), ir(conv.op), loc(conv.op->getLoc()), indices(ir, loc) {}
+  Rewriter(const Convolution &conv, const Transform &transform, bool isByBlock)
+      : conv(conv), transform(transform), isByBlock(isByBlock), ir(conv.op), loc(conv.op->getLoc()),
+        indices(ir, loc) {}
 
   Value run() {
     int64_t patch = transform.patch;
@@ -124,14 +130,26 @@ public:
                  indices.ceilDiv(conv.shape[2], transform.outputs),
                  conv.getInputs()};
     Value patches =
-        createBlocked(blocks, {patch, patch, 1, 1, 1, 1}, [&] { return transformInput(); });
+        createBlocked(arrange(blocks), arrange(SmallVector<int64_t>{patch, patch, 1, 1, 1, 1}),
+                      [&] { return transformInput(); });
     blocks.back() = conv.getOutputs();
-    Value products = multiply(patches, blocks);
-    return createBlocked(conv.shape, {1, transform.outputs, transform.outputs, 1},
-                         [&] { return transformOutput(products); });
+    Value products = multiply(patches, arrange(blocks));
+    Value result = createBlocked(conv.shape, {1, transform.outputs, transform.outputs, 1},
+                                 [&] { return transformOutput(products); });
+    if (isByBlock)
+      result.getDefiningOp()->setAttr(host::kRowLoopsAttr, ir.getI64IntegerAttr(3));
+    return result;
   }
 
 private:
+  /// Puts (point, point, image, block, block, channel) in the order of the transformed tensors.
+  template <typename List>
+  List arrange(List items) const {
+    if (isByBlock)
+      std::rotate(items.begin(), items.begin() + 2, items.end() - 1);
+    return items;
+  }
+
   IndexExpr index(int64_t loop) {
     return IndexExpr::variable(linalg::IndexOp::create(ir, loc, loop));
   }
@@ -195,7 +213,9 @@ private:
 
   Value transformInput() {
     IndexBuilder inside(ir, loc);
-    std::array at{index(0), index(1), index(2), index(3), index(4), index(5)};
+    std::array<IndexExpr, 6> at;
+    for (auto [loop, meaning] : llvm::enumerate(arrange(std::array{0, 1, 2, 3, 4, 5})))
+      at[meaning] = index(static_cast<int64_t>(loop));
     return sandwich(inside, transform.input, at[0], at[1], [&](int64_t i, int64_t j) -> Value {
       SmallVector<Value> clamped{inside.toValue(at[2])};
       Value isInside;
@@ -219,7 +239,7 @@ private:
     IndexExpr blockColumn = inside.floorDiv(at[2], transform.outputs);
     return sandwich(inside, transform.output, at[1] - blockRow * transform.outputs,
                     at[2] - blockColumn * transform.outputs, [&](int64_t i, int64_t j) -> Value {
-                      Shape where{i, j, at[0], blockRow, blockColumn, at[3]};
+                      Shape where = arrange(Shape{i, j, at[0], blockRow, blockColumn, at[3]});
                       auto values =
                           llvm::map_to_vector(where, [&](auto &x) { return inside.toValue(x); });
                       return tensor::ExtractOp::create(ir, loc, products, values);
@@ -249,15 +269,19 @@ private:
   }
 
   Value multiply(Value patches, ArrayRef<IndexExpr> shape) {
-    AffineExpr i, j, n, h, w, o, c;
-    bindDims(ir.getContext(), i, j, n, h, w, o, c);
+    std::array<AffineExpr, 6> dims;
+    for (auto [loop, meaning] : llvm::enumerate(arrange(std::array{0, 1, 2, 3, 4, 5})))
+      dims[meaning] = ir.getAffineDimExpr(loop);
+    auto [i, j, n, h, w, o] = dims;
+    AffineExpr c = ir.getAffineDimExpr(dims.size());
     Value weights = arith::ConstantOp::create(ir, loc, transformWeights());
     Value zero = number(0);
     Value init = linalg::FillOp::create(ir, loc, zero, empty(shape)).getResult(0);
     SmallVector<utils::IteratorType> iterators(shape.size(), utils::IteratorType::parallel);
     iterators.push_back(utils::IteratorType::reduction);
     auto maps = AffineMap::inferFromExprList(
-        ExprLists{{i, j, n, h, w, c}, {i, j, c, o}, {i, j, n, h, w, o}}, ir.getContext());
+        ExprLists{arrange(std::array{i, j, n, h, w, c}), {i, j, c, o}, arrange(dims)},
+        ir.getContext());
     auto accumulate = [&](OpBuilder &, Location, ValueRange x) {
       Value sum = arith::AddFOp::create(ir, loc, x[2], arith::MulFOp::create(ir, loc, x[0], x[1]));
       linalg::YieldOp::create(ir, loc, sum);
@@ -269,6 +293,9 @@ private:
 
   const Convolution &conv;
   const Transform &transform;
+  /// Each block's points lie together, so that a chain can take a few blocks through all three
+  /// steps.
+  bool isByBlock;
   OpBuilder ir;
   Location loc;
   IndexBuilder indices;
@@ -285,7 +312,6 @@ struct Winograd : impl::WinogradBase<Winograd> {
     FailureOr<cpu::Target> target = cpu::Target::createFor(getOperation(), triple, cpu);
     if (failed(target))
       return signalPassFailure();
-    int64_t lanes = target->getLanes(Float32Type::get(&getContext()));
     getOperation().walk([&](linalg::GenericOp op) {
       std::optional<Convolution> conv = Convolution::match(op);
       constexpr int64_t kMinChannels = 32;
@@ -293,12 +319,13 @@ struct Winograd : impl::WinogradBase<Winograd> {
           !conv->inputShape[1].isConstant() || !conv->inputShape[2].isConstant())
         return;
       int64_t size = std::min({1, 2, 4}, [&](int64_t a, int64_t b) {
-        return conv->estimate(a, lanes) < conv->estimate(b, lanes);
+        return conv->estimate(a, *target) < conv->estimate(b, *target);
       });
       if (size == 1)
         return;
       Transform transform(size);
-      op.getResult(0).replaceAllUsesWith(Rewriter(*conv, transform).run());
+      op.getResult(0).replaceAllUsesWith(
+          Rewriter(*conv, transform, conv->fitsCache(size, *target)).run());
       op.erase();
     });
   }

@@ -31,7 +31,7 @@ public:
     Chain best;
     if (!analyze(last))
       return best;
-    Shape shape = host::getShape(last);
+    Shape shape = countBlocks(last);
     for (size_t count = 0; count <= shape.size(); ++count) {
       if (count > 0 && shape[count - 1] == 1)
         continue;
@@ -54,10 +54,25 @@ private:
                                                                               : nullptr;
   }
 
+  /// The result's shape, in blocks for a kernel that has them.
+  Shape countBlocks(host::LaunchOp launch) {
+    Shape shape = host::getShape(launch);
+    for (auto [size, block] : llvm::zip(shape, analyze(launch)->getBlock()))
+      if (block > 1)
+        size = size.isConstant() ? llvm::divideCeilSigned(size.getConstantTerm(), block)
+                                 : IndexExpr::unknown();
+    return shape;
+  }
+
   bool addStage(Chain &chain, host::LaunchOp launch, const IndexExpr &rows) {
     const Kernel *analysis = analyze(launch);
-    Shape shape = host::getShape(launch);
-    for (size_t count = 0; analysis && count <= shape.size(); ++count) {
+    if (!analysis)
+      return false;
+    Shape shape = countBlocks(launch), elements = host::getShape(launch);
+    for (size_t count = 0; count <= shape.size(); ++count) {
+      // Only the last stage may scatter a row over its result.
+      if (count > 0 && !chain.stages.empty() && shape[count - 1] != elements[count - 1])
+        break;
       if (product(ArrayRef(shape).take_front(count)) != rows)
         continue;
       Kernel &kernel = chain.stages.emplace_back(ChainStage{*analysis}).kernel;
@@ -69,10 +84,27 @@ private:
     return false;
   }
 
+  static bool isReadByBlocks(const Kernel &kernel, unsigned parameter) {
+    auto promised = kernel.root->getAttrOfType<IntegerAttr>(host::kRowLoopsAttr);
+    return promised && kernel.rowLoops <= promised.getInt() &&
+           llvm::any_of(
+               linalg::GenericOp(kernel.root).getOps<tensor::ExtractOp>(),
+               [&](tensor::ExtractOp read) {
+                 return cast<BlockArgument>(host::skipViews(read.getTensor())).getArgNumber() ==
+                        parameter;
+               });
+  }
+
   /// Checks the reads of a stage's parameter. Every row is in bounds, so an offset that moves by a
   /// row's length from row to row stays inside its row.
   static bool readsOwnRow(ChainStage &stage, unsigned parameter) {
     const Kernel &kernel = stage.kernel;
+    if (!kernel.getBlock().empty())
+      return isReadByBlocks(kernel, parameter);
+    if (llvm::any_of(kernel.getLoops(0, kernel.rowLoops),
+                     [&](unsigned loop) { return kernel.isFixed[loop]; }))
+      return false;
+    stage.readsInStep &= kernel.isLinear;
     for (const auto *accesses : {&kernel.reducedAccesses, &kernel.otherAccesses}) {
       ArrayRef<IndexExpr> loops = kernel.loops;
       if (accesses == &kernel.otherAccesses)
@@ -82,8 +114,6 @@ private:
           continue;
         IndexExpr size = product(host::getShape(access.tensor));
         IndexExpr rows = product(loops.take_front(kernel.rowLoops));
-        if (!kernel.isLinear)
-          return false;
         for (unsigned loop : kernel.getLoops(0, kernel.rowLoops))
           if (access.strides[loop] * product(loops.take_front(loop + 1)) != size)
             return false;

@@ -27,6 +27,8 @@ Kernel::Kernel(const Stage &stage) : rowLoops(stage.rowLoops) {
     dest = op.getDpsInits().front();
   loops = host::getShape(result);
   parallelLoops = loops.size();
+  origin.assign(parallelLoops, 0);
+  limits = loops;
 
   for (auto op : getGenerics(stage))
     if (op.getNumReductionLoops() > 0 || op->hasAttr(host::kBlockAttr))
@@ -42,12 +44,17 @@ Kernel::Kernel(const Stage &stage) : rowLoops(stage.rowLoops) {
   }
   measure(stage);
   isFixed.assign(loops.size(), true);
-  if (!root || !root->hasAttr(host::kBlockAttr))
+  if (getBlock().empty())
     probe();
 }
 
 bool Kernel::isContraction() const {
   return reducedAccesses.size() == 2 && linalg::GenericOp(root).getInputs().size() == 2;
+}
+
+ArrayRef<int64_t> Kernel::getBlock() const {
+  auto sizes = root ? root->getAttrOfType<DenseI64ArrayAttr>(host::kBlockAttr) : nullptr;
+  return sizes ? sizes.asArrayRef() : ArrayRef<int64_t>();
 }
 
 SmallVector<unsigned> Kernel::getLoops(unsigned begin, unsigned end) const {

@@ -28,6 +28,8 @@ struct Kernel {
   bool isReduced(unsigned loop) const { return loop >= parallelLoops; }
   /// Whether the root sums the products of two operands.
   bool isContraction() const;
+  /// The sizes of the root's host::kBlockAttr, if it has one.
+  ArrayRef<int64_t> getBlock() const;
   /// The loops from `begin` up to `end` that take more than one step, or meet padding.
   SmallVector<unsigned> getLoops(unsigned begin, unsigned end) const;
   IndexExpr countSteps(ArrayRef<unsigned> chosen) const;
@@ -43,6 +45,9 @@ struct Kernel {
   /// The reduction, or the op that is computed in blocks; null if there is neither.
   linalg::GenericOp root;
   Shape loops;
+  /// In a chain, a stage covers a part of its result: each parallel loop starts at `origin`, and
+  /// the whole would end at `limits`.
+  Shape origin, limits;
   unsigned parallelLoops = 0, rowLoops = 0;
   SmallVector<PaddedAxis, 0> paddings;
   /// Those inside the reduction, in operand order, and those outside.

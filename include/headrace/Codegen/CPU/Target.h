@@ -19,6 +19,8 @@ struct Target {
   static FailureOr<Target> createFor(ModuleOp module, StringRef triple, StringRef cpu);
 
   int64_t getLanes(Type element) const;
+  /// The weights that can stay in the second-level cache while other data passes through it.
+  int64_t getResidentBytes() const { return l2Bytes * 5 / 8; }
   bool hasFeature(StringRef feature) const;
 
   std::shared_ptr<llvm::TargetMachine> machine;

@@ -2,6 +2,8 @@
 
 #include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 
+#include <cmath>
+
 namespace headrace::dfg {
 
 static Value cloneOn(PatternRewriter &rewriter, Operation *op, ValueRange operands,
@@ -162,6 +164,39 @@ static LogicalResult multiplyOutPower(BinaryOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Dividing by a constant is multiplying by its inverse, which is faster and rounds once more. That
+/// is harmless before a smooth function, but not before, say, a floor.
+static LogicalResult multiplyByInverse(BinaryOp op, PatternRewriter &rewriter) {
+  auto divisor = dyn_cast_if_present<FloatAttr>(matchSplat(op.getRhs()));
+  auto broadcast = op.getRhs().getDefiningOp<BroadcastOp>();
+  if (op.getKind() != BinaryKind::Div || !divisor || !broadcast || !divisor.getType().isF32() ||
+      !std::isnormal(static_cast<float>(1 / divisor.getValueAsDouble())))
+    return rewriter.notifyMatchFailure(op, "does not divide by one ordinary number");
+  auto isSmooth = [](Operation *user) {
+    auto unary = dyn_cast<UnaryOp>(user);
+    return unary &&
+           llvm::is_contained({UnaryKind::Erf, UnaryKind::Tanh, UnaryKind::Exp}, unary.getKind());
+  };
+  // A softmax takes the largest of its operand, and the exponential of the difference.
+  auto isInSoftmax = [&](Operation *user) {
+    auto difference = dyn_cast<BinaryOp>(user);
+    return isa<ReduceOp>(user) || (difference && difference.getKind() == BinaryKind::Sub &&
+                                   llvm::all_of(user->getUsers(), isSmooth));
+  };
+  bool feedsSoftmax = !op->hasOneUse() && llvm::all_of(op->getUsers(), isInSoftmax) &&
+                      !llvm::all_of(op->getUsers(), llvm::IsaPred<ReduceOp>);
+  if (!divisor.getValue().getExactInverse(nullptr) && !llvm::all_of(op->getUsers(), isSmooth) &&
+      !feedsSoftmax)
+    return rewriter.notifyMatchFailure(op, "may need to be exact");
+  Value inverse =
+      createScalar(rewriter, op.getLoc(),
+                   rewriter.getFloatAttr(divisor.getType(), 1 / divisor.getValueAsDouble()));
+  inverse = BroadcastOp::create(rewriter, op.getLoc(), broadcast.getType(), inverse,
+                                ArrayRef<int64_t>(), broadcast.getSizes());
+  rewriter.replaceOpWithNewOp<BinaryOp>(op, op.getType(), BinaryKind::Mul, op.getLhs(), inverse);
+  return success();
+}
+
 /// A constant whose elements are all the same is a broadcast scalar, which takes no memory.
 static LogicalResult broadcastSplat(ConstantOp constant, PatternRewriter &rewriter) {
   TypedAttr element = matchSplat(constant);
@@ -176,6 +211,7 @@ static LogicalResult broadcastSplat(ConstantOp constant, PatternRewriter &rewrit
 void populateElementwisePatterns(RewritePatternSet &patterns) {
   patterns.add<ComputeBeforeBroadcast, ComputeBeforeReshape>(patterns.getContext());
   patterns.add(multiplyOutPower);
+  patterns.add(multiplyByInverse);
   patterns.add(broadcastSplat);
 }
 

@@ -33,7 +33,8 @@ inline constexpr StringLiteral kBlockAttr = "host.block";
 inline constexpr StringLiteral kPanelWidthAttr = "cpu.panel_width";
 
 /// On a launch inside a kernel, which is then a chain: how many of the stage's leading loops count
-/// the chain's rows.
+/// the chain's rows. On an op with kBlockAttr: in how many leading dimensions a block's number is
+/// also the index at which it reads its tensor.
 inline constexpr StringLiteral kRowLoopsAttr = "host.row_loops";
 
 /// On a module whose kernels run on a GPU: the `name`, `threads`, `shared_bytes` and `words` of
