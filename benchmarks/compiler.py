@@ -35,6 +35,8 @@ class CompileCost:
 class Footprint:
     # The library's and the runtime's machine code.
     code_bytes: int
+    # Over the most that its tensors need at one time.
+    workspace_ratio: float
     # Of the time on one thread.
     narrow_share: str
 
@@ -61,4 +63,10 @@ def measure_footprint(build: Path, workload: Workload) -> Footprint:
     np.save(feed, np.load(workload.path(".npz"))[INPUT])
     command = [str(build / "bin" / "headrace-run"), str(library), f"--input={INPUT}={feed}", "--threads=1", "--profile"]
     share = subprocess.check_output(command, text=True).splitlines()[-1].split()[0]
-    return Footprint(sum(map(int, re.findall(r"^\.(?:text|eh_frame) +(\d+)", sections, re.MULTILINE))), share)
+    command = [str(build / "bin" / "headrace-compile"), str(workload.path(".pb")), "--output", OUTPUT, "--emit=linalg"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as planning:
+        line = next(line for line in planning.stdout or () if "host.reserve" in line)
+        planning.kill()
+    sizes = re.search(r"%c(\d+).*live_bytes = (\d+)", line)
+    code_bytes = sum(map(int, re.findall(r"^\.(?:text|eh_frame) +(\d+)", sections, re.MULTILINE)))
+    return Footprint(code_bytes, int(sizes[1]) / int(sizes[2]) if sizes else 1, share)

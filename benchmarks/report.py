@@ -102,9 +102,9 @@ def compile_costs(costs: Mapping[str, tuple[CompileCost, Footprint]]) -> str:
         "Compilation",
         "From a frozen GraphDef to a shared library. The code includes the runtime's. The last column is the share of "
         "the time in kernels that have fewer than 16 tasks.",
-        ["model", "seconds", "peak memory, MB", "code, KB", "cannot feed 16 cores"],
+        ["model", "seconds", "peak memory, MB", "code, KB", "workspace over live tensors", "cannot feed 16 cores"],
         [
-            [name, f"{cost.seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}", f"{size.code_bytes / 1e3:.0f}", size.narrow_share]
+            [name, f"{cost.seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}", f"{size.code_bytes / 1e3:.0f}", f"{size.workspace_ratio:.2f}", size.narrow_share]
             for name, (cost, size) in costs.items()
         ],
     )

@@ -25,6 +25,7 @@ headrace_library(HeadraceDFGTransforms
     DFG/Transforms/ElementwisePatterns.cpp
     DFG/Transforms/Feed.cpp
     DFG/Transforms/FoldConstants.cpp
+    DFG/Transforms/HoistFromLoops.cpp
     DFG/Transforms/MovementPatterns.cpp
     DFG/Transforms/Prune.cpp
     DFG/Transforms/RaiseControlFlow.cpp

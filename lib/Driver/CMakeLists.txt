@@ -12,6 +12,7 @@ headrace_library(HeadraceDriver
     Invocation.cpp
     Listing.cpp
     LoadedModel.cpp
+    MachineCode.cpp
     ObjectBuilder.cpp
     Pipelines.cpp
     Timing.cpp

@@ -1,12 +1,11 @@
 #include "ObjectBuilder.h"
 
+#include "MachineCode.h"
 #include "headrace-c/abi.h"
 #include "headrace/Dialect/Host/IR/Host.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/AsmParser/Parser.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -19,16 +18,11 @@ static_assert(offsetof(headrace_context, call_host) == 104 &&
                   offsetof(headrace_context, device) == 112,
               "Support.ll repeats the layout of the context");
 
-/// The kernels arrive vectorized and unrolled, so they only need their addresses tidied.
-static constexpr StringLiteral kPipeline =
-    "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(licm,loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,"
-    "simplifycfg),"
-    "globaldce,constmerge";
-
 static void setProcessor(llvm::Function &function, const cpu::Target &target) {
   function.addFnAttr("target-cpu", target.machine->getTargetCPU());
   function.addFnAttr("target-features", target.machine->getTargetFeatureString());
+  // A chain's frame is larger than a guard page.
+  function.addFnAttr("probe-stack", "inline-asm");
   function.setUWTableKind(llvm::UWTableKind::Default);
 }
 
@@ -112,47 +106,25 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
   return success();
 }
 
-void ObjectBuilder::optimize() {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager calls;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassInstrumentationCallbacks callbacks;
-  callbacks.registerShouldRunOptionalPassCallback([](StringRef, const llvm::Any &unit) {
-    const auto *function = llvm::any_cast<const llvm::Function *>(&unit);
-    return !function || !(*function)->hasOptNone();
-  });
-  llvm::PassBuilder builder(baseline.machine.get(), {}, std::nullopt, &callbacks);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(calls);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, calls, modules);
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
-  passes.run(module, modules);
-}
-
 std::unique_ptr<llvm::MemoryBuffer> ObjectBuilder::finish(const Compiled &compiled,
                                                           const CompileOptions &options) {
   addExports(module, compiled, parts, options);
   for (llvm::Function &function : module)
     if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))
       setProcessor(function, baseline);
-  optimize();
+  if (options.stopAt == Stage::Object)
+    compileKernelsApart(module, *baseline.machine);
+  optimize(module, *baseline.machine);
 
   SmallVector<char, 0> bytes;
   llvm::raw_svector_ostream out(bytes);
-  if (options.stopAt == Stage::LLVM) {
+  if (options.stopAt == Stage::LLVM)
     out << module;
-  } else {
-    llvm::legacy::PassManager passes;
-    baseline.machine->addPassesToEmitFile(passes, out, nullptr,
-                                          options.stopAt == Stage::Assembly
-                                              ? llvm::CodeGenFileType::AssemblyFile
-                                              : llvm::CodeGenFileType::ObjectFile);
-    passes.run(module);
-  }
+  else
+    emitCode(module, *baseline.machine,
+             options.stopAt == Stage::Assembly ? llvm::CodeGenFileType::AssemblyFile
+                                               : llvm::CodeGenFileType::ObjectFile,
+             out);
   return std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(bytes), options.name + ".o",
                                                          /*RequiresNullTerminator=*/false);
 }

@@ -42,8 +42,6 @@ public:
                                              const CompileOptions &options);
 
 private:
-  void optimize();
-
   cpu::Target baseline;
   llvm::LLVMContext context;
   llvm::Module module;

@@ -46,6 +46,8 @@ void buildOptimizePipeline(OpPassManager &pipeline) {
     function.addPass(dfg::createDeadCodeElimination());
     function.addPass(dfg::createCanonicalize());
     function.addPass(createCSEPass());
+    if (round == 0)
+      function.addPass(dfg::createHoistFromLoops());
   }
   function.addPass(dfg::createDeadCodeElimination());
 }

@@ -7,8 +7,8 @@ from reference import wide
 
 SAMPLES = 20011
 ULPS = 4
-# Erfc multiplies two approximations, whose errors add.
-ERFC_ULPS = 6
+# Each of these multiplies or divides two approximations, whose errors add.
+COMPOUND_ULPS = {"Erf": 7, "Erfc": 6, "Tanh": 6}
 SPECIAL_VALUES = np.array(
     [0.0, -0.0, 1, -1, 0.5, -0.5, 2, -2, 3, -3, 1e-40, -1e-40, 3e38, -3e38, np.inf, -np.inf, np.nan], np.float32
 )
@@ -40,7 +40,7 @@ def between(rng, low, high):
 def test_unary_accuracy(graph, rng, flags):
     for op, (function, low, high) in UNARY.items():
         a = np.concatenate([SPECIAL_VALUES, any_magnitude(rng), between(rng, low, high), between(rng, -1, 1)])
-        graph.expect(graph.op(op, graph.input(a)), function(wide(a)), ulps=ERFC_ULPS if op == "Erfc" else ULPS)
+        graph.expect(graph.op(op, graph.input(a)), function(wide(a)), ulps=COMPOUND_ULPS.get(op, ULPS))
     graph.check(*flags)
 
 

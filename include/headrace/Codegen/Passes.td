@@ -41,10 +41,10 @@ def PlanMemory : Pass<"plan-memory", "::mlir::ModuleOp"> {
 }
 
 def Winograd : CpuPass<"cpu-winograd"> {
-  let summary = "Computes 3x3 convolutions with fewer multiplications";
+  let summary = "Computes 3x3 and 5x5 convolutions with fewer multiplications";
   let description = [{
-    Rewrites a float32 convolution with stride 1, constant weights, a static image size and at least
-    32 channels as Winograd's F(4x4, 3x3) or F(2x2, 3x3): a transform of the input, a batch of dots,
+    Rewrites a float32 convolution with stride 1, a static image size and at least 32 channels as
+    Winograd's F(4x4, 3x3), F(2x2, 3x3) or F(2x2, 5x5): a transform of the input, a batch of dots,
     and a transform of the result. It chooses by an estimate of the time, which counts the larger
     weights. The rounding error grows, and a NaN or an infinity reaches its whole block.
   }];

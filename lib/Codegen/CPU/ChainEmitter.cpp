@@ -94,7 +94,9 @@ public:
           return stage->getBlock().empty() && stage->getLoops(0, stage->rowLoops).size() == 1;
         });
     chunk = isRagged ? wanted : chunk;
-    return chunk >= std::min(leastChunk, rowCount) && chunk > 0 &&
+    // Somewhat short tiles cost less than a trip through memory, where the stack allows no more.
+    int64_t enough = most < 4 * leastChunk ? llvm::divideCeilSigned(2 * leastChunk, 3) : leastChunk;
+    return chunk >= std::min(enough, rowCount) && chunk > 0 &&
            weightBytes <= target.getResidentBytes() &&
            (!isLarge() || rowCount / chunk >= kFewTasks);
   }
@@ -102,8 +104,8 @@ public:
   /// The bytes that stay out of memory, and something for each launch that is saved.
   int64_t getGain() const {
     constexpr int64_t kLaunchBytes = 1024;
-    bool staysInCache = rowCount * rowBytes < target.l2Bytes / 4;
-    return hasProduct && staysInCache
+    // Every thread reads all the weights, where alone it would read its share.
+    return rowCount * rowBytes < 2 * weightBytes
                ? 0
                : rowCount * rowBytes + (std::ssize(stages) - 1) * kLaunchBytes;
   }
@@ -165,9 +167,38 @@ std::optional<int64_t> judgeChain(ArrayRef<ChainStage> stages, const Target &tar
   return plan.chooseChunk() ? std::optional(plan.getGain()) : std::nullopt;
 }
 
+/// The stage with the most arithmetic for each element of a row, behind which memory can work.
+static const Kernel *findLongestMap(ArrayRef<Kernel> stages) {
+  constexpr int64_t kLong = 12;
+  const Kernel *longest = llvm::max_element(stages, [](const Kernel &a, const Kernel &b) {
+    auto getCost = [](const Kernel &stage) {
+      return stage.root || getRowBytes(stage) <= 8 ? 0 : stage.otherCost;
+    };
+    return getCost(a) < getCost(b);
+  });
+  return !longest->root && longest->otherCost >= kLong ? longest : nullptr;
+}
+
+/// The tensors in memory that are too large for the cache, and have the size of `like`'s result.
+static SmallVector<Value> findStreams(ArrayRef<Kernel> stages, const Kernel &like,
+                                      const DenseMap<Value, Value> &external) {
+  constexpr int64_t kLarge = 1 << 18;
+  llvm::MapVector<Value, Value> streams;
+  IndexExpr size = product(like.loops);
+  for (const Kernel &stage : stages)
+    for (const auto &access :
+         llvm::concat<const Kernel::Access>(stage.reducedAccesses, stage.otherAccesses))
+      if (external.contains(host::skipViews(access.tensor)) &&
+          product(host::getShape(access.tensor)) == size &&
+          size.asConstant().value_or(kLarge) >= kLarge)
+        streams.try_emplace(host::skipViews(access.tensor), access.tensor);
+  return llvm::to_vector(streams.values());
+}
+
 static void emitChunk(KernelBuilder &b, ArrayRef<Kernel> stages, const Target &target,
-                      DenseMap<Value, Value> addresses, ArrayRef<Value> buffers,
+                      const DenseMap<Value, Value> &external, ArrayRef<Value> buffers,
                       const IndexExpr &first, const IndexExpr &count) {
+  DenseMap<Value, Value> addresses = external;
   // Each buffer is addressed as if it were the whole tensor.
   for (auto [stage, buffer] : llvm::zip(stages, buffers))
     addresses[host::skipViews(stage.dest)] =
@@ -184,6 +215,9 @@ static void emitChunk(KernelBuilder &b, ArrayRef<Kernel> stages, const Target &t
           (number - rest * shape[loop]) * (stage.getBlock().empty() ? 1 : stage.getBlock()[loop]);
       number = rest;
     }
+    if (&stage == findLongestMap(stages) && count.isConstant())
+      part.upcoming = {findStreams(stages, stage, external),
+                       count * product(ArrayRef(stage.loops).drop_front(stage.rowLoops))};
     part.rowLoops = 0;
     part.mergeLoops();
     Tasks work = planKernel(part, target, b.ir, addresses);

@@ -75,9 +75,31 @@ struct Packing {
     return packed;
   }
 
-  /// The lanes past the last column repeat it; they are never stored.
+  /// The whole panels are plain copies. A last one that is not full takes a kernel of its own.
   Value emitPack(OpBuilder &ir, Location loc, Value operand,
                  ArrayRef<IndexExpr> packedShape) const {
+    IndexBuilder indices(ir, loc);
+    size_t axis = outerAxes.size();
+    IndexExpr whole = indices.floorDiv(host::getShape(operand)[columnAxis], width);
+    if (whole == packedShape[axis] || whole == 0)
+      return emitPanels(ir, loc, operand, packedShape, 0, whole == 0);
+    Value packed = tensor::EmptyOp::create(ir, loc, indices.toFoldResults(packedShape),
+                                           getElementTypeOrSelf(operand));
+    Shape shape(packedShape), offsets(shape.size(), 0);
+    for (bool isLast : {false, true}) {
+      offsets[axis] = isLast ? whole : 0;
+      shape[axis] = isLast ? packedShape[axis] - whole : whole;
+      Value part = emitPanels(ir, loc, operand, shape, offsets[axis], isLast);
+      packed = tensor::InsertSliceOp::create(ir, loc, part, packed, indices.toFoldResults(offsets),
+                                             indices.toFoldResults(shape),
+                                             indices.toFoldResults(Shape(shape.size(), 1)));
+    }
+    return packed;
+  }
+
+  /// The lanes past the last column repeat it; they are never stored.
+  Value emitPanels(OpBuilder &ir, Location loc, Value operand, ArrayRef<IndexExpr> packedShape,
+                   const IndexExpr &first, bool isPartial) const {
     IndexExpr columns = host::getShape(operand)[columnAxis];
     Value init = tensor::EmptyOp::create(ir, loc, IndexBuilder(ir, loc).toFoldResults(packedShape),
                                          getElementTypeOrSelf(operand));
@@ -88,12 +110,11 @@ struct Packing {
       SmallVector<Value> at(packedShape.size() - 1);
       for (unsigned axis : outerAxes)
         at[axis] = nextIndex();
-      IndexExpr column = IndexExpr::variable(nextIndex()) * width;
+      IndexExpr column = (IndexExpr::variable(nextIndex()) + first) * width;
       for (unsigned axis : innerAxes)
         at[axis] = nextIndex();
       column = column + IndexExpr::variable(nextIndex());
-      at[columnAxis] =
-          indices.toValue(columns.divideExactly(width) ? column : indices.min(column, columns - 1));
+      at[columnAxis] = indices.toValue(isPartial ? indices.min(column, columns - 1) : column);
       linalg::YieldOp::create(ir, loc, tensor::ExtractOp::create(ir, loc, operand, at).getResult());
     };
     return linalg::GenericOp::create(

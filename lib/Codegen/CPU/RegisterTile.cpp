@@ -25,7 +25,10 @@ int64_t chooseTileVectors(const Target &target, const IndexExpr &rows, int64_t t
   constexpr int64_t kManyRows = 1000, kMaxVectors = 6;
   int64_t rowCount = std::max<int64_t>(rows.asConstant().value_or(kManyRows), 1), best = 1;
   double bestCost = HUGE_VAL;
-  for (int64_t vectors = 1; vectors <= std::min(totalVectors, kMaxVectors); ++vectors) {
+  // A single row waits for its weights whatever the width, and narrow panels divide more evenly.
+  int64_t most =
+      std::min(totalVectors, rowCount == 1 && target.vectorRegisters > 16 ? 4 : kMaxVectors);
+  for (int64_t vectors = 1; vectors <= most; ++vectors) {
     int64_t tiles = llvm::divideCeil(rowCount, getMaxTileRows(target, vectors, rowBytes));
     double height = static_cast<double>(rowCount) / static_cast<double>(tiles);
     int64_t panels = totalVectors / vectors, rest = totalVectors % vectors;

@@ -1,6 +1,7 @@
 #include "Schedule.h"
 
 #include "RegisterTile.h"
+#include "Tasks.h"
 #include "headrace/Dialect/Host/IR/Host.h"
 
 namespace headrace::cpu {
@@ -151,13 +152,19 @@ void Schedule::chooseTile(const Kernel &kernel, const Target &target) {
 }
 
 void Schedule::chooseTasks(const Kernel &kernel, const Target &target) {
-  constexpr int64_t kTaskCycles = 4000;
+  // A small kernel has small tasks, so that it can still feed many cores.
+  constexpr int64_t kMinTaskCycles = 500, kMaxTaskCycles = 4000, kManyTasks = 32;
+  int64_t taskCycles =
+      estimateWork(kernel, *this).asConstant().value_or(INT64_MAX) / lanes / kManyTasks;
+  taskCycles = taskCycles * kManyTasks < kMinParallelCycles
+                   ? kMaxTaskCycles
+                   : std::clamp(taskCycles, kMinTaskCycles, kMaxTaskCycles);
   int64_t depth = guessDepth(kernel), bytes = getElementBytes(kernel);
   int64_t columns = guess(kernel, columnLoop), rows = guess(kernel, rowLoop);
   int64_t panels = llvm::divideCeil(columns, getPanelWidth());
   int64_t steps = reducesVectors ? llvm::divideCeil(depth, lanes) : depth;
   int64_t tileCycles = tileRows * tileColumns * (steps * kernel.reducedCost + kernel.otherCost);
-  int64_t tilesPerTask = std::max<int64_t>(kTaskCycles / tileCycles, 1);
+  int64_t tilesPerTask = std::max<int64_t>(taskCycles / tileCycles, 1);
   int64_t units = llvm::divideCeil(rows, tileRows);
   for (unsigned loop : outerLoops)
     units *= guess(kernel, loop);

@@ -86,6 +86,11 @@ void TileEmitter::emit(const Tile &newTile) {
         elements.remember(root.getResult(0), at, combineLanes(row, column));
       useColumn(column);
       kernel.store(elements, at);
+      for (const auto &[tensors, distance] = kernel.upcoming; Value tensor : tensors)
+        LLVM::Prefetch::create(
+            ir, loc,
+            elements.getAddress(tensor, elements.linearize(kernel.dest, at).base + distance),
+            /*rw=*/0, /*hint=*/2, /*cache=*/1);
     }
   }
 }

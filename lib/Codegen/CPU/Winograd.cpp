@@ -20,12 +20,13 @@ namespace {
 using ExprLists = ArrayRef<ArrayRef<AffineExpr>>;
 using Matrix = SmallVector<SmallVector<double>>;
 
-/// The Toom-Cook matrices for `outputs` results of a filter with three taps.
+/// The Toom-Cook matrices for `outputs` results of a filter with `taps` taps, from a patch of 4
+/// or 6.
 struct Transform {
-  explicit Transform(int64_t outputs) : outputs(outputs), patch(outputs + 2) {
+  Transform(int64_t outputs, int64_t taps) : outputs(outputs), patch(outputs + taps - 1) {
     // Points near one in size round much less than the usual 1 and 2, and are as exact.
     SmallVector<double> points{0, 1, -1};
-    if (outputs == 4)
+    if (patch == 6)
       points = {0, 0.75, -0.75, 1.5, -1.5};
     output.assign(outputs, SmallVector<double>(patch));
     // The last row is the point at infinity.
@@ -41,12 +42,13 @@ struct Transform {
         scale *= row + 1 < patch ? points[row] - root : 1;
       }
       if (row + 1 == patch) {
-        filter.push_back({0, 0, 1});
+        filter.emplace_back(taps).back() = 1;
         output.back().back() = 1;
         continue;
       }
       double point = points[row];
-      filter.push_back({1 / scale, point / scale, point * point / scale});
+      filter.push_back(llvm::map_to_vector(llvm::seq(taps),
+                                           [&](int64_t i) { return std::pow(point, i) / scale; }));
       for (int64_t i = 0; i < outputs; ++i)
         output[i][row] = std::pow(point, i);
     }
@@ -56,24 +58,25 @@ struct Transform {
   Matrix input, filter, output;
 };
 
-/// A 3x3 convolution with stride 1, as dfg-to-linalg writes it.
+/// A 3x3 or 5x5 convolution with stride 1, as dfg-to-linalg writes it.
 struct Convolution {
   linalg::GenericOp op;
   Value input;
   Shape inputShape, low, shape;
-  ElementsAttr weights;
+  Value weights;
 
   static std::optional<Convolution> match(linalg::GenericOp op) {
     MLIRContext *context = op.getContext();
     AffineExpr n, h, w, o, y, x, c;
     bindDims(context, n, h, w, o, y, x, c);
-    ElementsAttr weights;
     if (op.getIndexingMapsArray() !=
-            AffineMap::inferFromExprList(
-                ExprLists{{n, h + y, w + x, c}, {y, x, c, o}, {n, h, w, o}}, context) ||
-        !matchPattern(op.getInputs()[1], m_Constant(&weights)) ||
-        !weights.getElementType().isF32() ||
-        weights.getShapedType().getShape().take_front(2) != ArrayRef<int64_t>{3, 3})
+        AffineMap::inferFromExprList(ExprLists{{n, h + y, w + x, c}, {y, x, c, o}, {n, h, w, o}},
+                                     context))
+      return std::nullopt;
+    Value weights = op.getInputs()[1];
+    auto type = cast<ShapedType>(weights.getType());
+    if (!type.hasStaticShape() || !type.getElementType().isF32() ||
+        type.getDimSize(0) != type.getDimSize(1) || !llvm::is_contained({3, 5}, type.getDimSize(0)))
       return std::nullopt;
     Convolution found{op,     op.getInputs()[0], {}, Shape(4, 0), host::getShape(op.getResult(0)),
                       weights};
@@ -85,11 +88,15 @@ struct Convolution {
     return found;
   }
 
-  int64_t getInputs() const { return weights.getShapedType().getDimSize(2); }
-  int64_t getOutputs() const { return weights.getShapedType().getDimSize(3); }
+  int64_t getTaps() const { return cast<ShapedType>(weights.getType()).getDimSize(0); }
+  int64_t getInputs() const { return cast<ShapedType>(weights.getType()).getDimSize(2); }
+  int64_t getOutputs() const { return cast<ShapedType>(weights.getType()).getDimSize(3); }
+  int64_t countPoints(int64_t size) const {
+    return (size + getTaps() - 1) * (size + getTaps() - 1);
+  }
 
   bool fitsCache(int64_t size, const cpu::Target &target) const {
-    return (size + 2) * (size + 2) * getInputs() * getOutputs() * 4 <= target.getResidentBytes();
+    return countPoints(size) * getInputs() * getOutputs() * 4 <= target.getResidentBytes();
   }
 
   /// Rough cycles with blocks of `size` by `size` outputs; a size of one is the direct form.
@@ -100,7 +107,7 @@ struct Convolution {
       return static_cast<double>(llvm::divideCeil(extent.asConstant().value_or(guess), step));
     };
     double count = blocks(shape[0], 1, 1) * blocks(shape[1], 56, size) * blocks(shape[2], 56, size);
-    auto points = static_cast<double>((size + 2) * (size + 2));
+    auto points = static_cast<double>(countPoints(size));
     auto inputs = static_cast<double>(getInputs()), outputs = static_cast<double>(getOutputs());
     double arithmetic = count * points * inputs * outputs / static_cast<double>(lanes);
     double streaming = points * inputs * outputs * sizeof(float) / kWeightBytesPerCycle;
@@ -110,6 +117,9 @@ struct Convolution {
     constexpr double kCachedVectors = 250'000, kUncachedFactor = 3;
     if (transforms > kCachedVectors && !fitsCache(size, target))
       transforms *= kUncachedFactor;
+    // Weights that change are transformed in each run, and then packed.
+    if (size > 1 && !weights.getDefiningOp<arith::ConstantOp>())
+      transforms += 2 * points * inputs * outputs / static_cast<double>(lanes);
     return std::max(arithmetic, streaming) + std::min(arithmetic, streaming) / 2 +
            transforms * kCyclesPerTransformedVector;
   }
@@ -203,7 +213,7 @@ private:
   /// Element (`row`, `column`) of `matrix * elements * transpose(matrix)`.
   Value sandwich(IndexBuilder &inside, const Matrix &matrix, const IndexExpr &row,
                  const IndexExpr &column, function_ref<Value(int64_t, int64_t)> element) {
-    auto points = llvm::seq(transform.patch);
+    auto points = llvm::seq(std::ssize(matrix.front()));
     auto columns = llvm::map_to_vector(points, [&](int64_t j) {
       return applyRow(inside, matrix, row,
                       llvm::map_to_vector(points, [&](int64_t i) { return element(i, j); }));
@@ -246,26 +256,36 @@ private:
                     });
   }
 
-  ElementsAttr transformWeights() const {
-    Array weights = Array::fromAttribute(conv.weights);
-    int64_t patch = transform.patch, channels = conv.getInputs() * conv.getOutputs();
-    Array result(weights.getType().clone({patch, patch, conv.getInputs(), conv.getOutputs()}));
-    std::vector<double> taps(weights.size());
-    for (int64_t i = 0; i < weights.size(); ++i)
-      taps[i] = weights.getFloat(i);
+  Value transformWeights() {
+    int64_t patch = transform.patch, side = conv.getTaps(),
+            channels = conv.getInputs() * conv.getOutputs();
+    SmallVector<int64_t> shape{patch, patch, conv.getInputs(), conv.getOutputs()};
+    ElementsAttr known;
+    if (!matchPattern(conv.weights, m_Constant(&known)))
+      return createBlocked(toShape(shape), {patch, patch, 1, 1}, [&] {
+        IndexBuilder inside(ir, loc);
+        std::array at{index(0), index(1), index(2), index(3)};
+        return sandwich(inside, transform.filter, at[0], at[1], [&](int64_t i, int64_t j) -> Value {
+          auto values = llvm::map_to_vector(Shape{i, j, at[2], at[3]},
+                                            [&](auto &x) { return inside.toValue(x); });
+          return tensor::ExtractOp::create(ir, loc, conv.weights, values);
+        });
+      });
+
+    Array weights = Array::fromAttribute(known), result(weights.getType().clone(shape));
+    const auto *taps = reinterpret_cast<const float *>(std::as_const(weights).data());
+    std::vector<double> sums(channels);
     for (int64_t point = 0; point < patch * patch; ++point) {
-      std::array<double, 9> factors{};
-      for (size_t tap = 0; tap < factors.size(); ++tap)
-        factors[tap] =
-            transform.filter[point / patch][tap / 3] * transform.filter[point % patch][tap % 3];
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        double sum = 0;
-        for (size_t tap = 0; tap < factors.size(); ++tap)
-          sum += factors[tap] * taps[tap * channels + channel];
-        result.setFloat(point * channels + channel, sum);
-      }
+      llvm::fill(sums, 0);
+      for (int64_t tap = 0; tap < side * side; ++tap)
+        if (double factor = transform.filter[point / patch][tap / side] *
+                            transform.filter[point % patch][tap % side];
+            factor != 0)
+          for (int64_t channel = 0; channel < channels; ++channel)
+            sums[channel] += factor * taps[tap * channels + channel];
+      llvm::copy(sums, reinterpret_cast<float *>(result.data()) + point * channels);
     }
-    return result.toAttribute();
+    return arith::ConstantOp::create(ir, loc, result.toAttribute());
   }
 
   Value multiply(Value patches, ArrayRef<IndexExpr> shape) {
@@ -274,7 +294,7 @@ private:
       dims[meaning] = ir.getAffineDimExpr(loop);
     auto [i, j, n, h, w, o] = dims;
     AffineExpr c = ir.getAffineDimExpr(dims.size());
-    Value weights = arith::ConstantOp::create(ir, loc, transformWeights());
+    Value weights = transformWeights();
     Value zero = number(0);
     Value init = linalg::FillOp::create(ir, loc, zero, empty(shape)).getResult(0);
     SmallVector<utils::IteratorType> iterators(shape.size(), utils::IteratorType::parallel);
@@ -318,12 +338,12 @@ struct Winograd : impl::WinogradBase<Winograd> {
       if (!conv || std::min(conv->getInputs(), conv->getOutputs()) < kMinChannels ||
           !conv->inputShape[1].isConstant() || !conv->inputShape[2].isConstant())
         return;
-      int64_t size = std::min({1, 2, 4}, [&](int64_t a, int64_t b) {
+      int64_t size = std::min<int64_t>({1, 2, 7 - conv->getTaps()}, [&](int64_t a, int64_t b) {
         return conv->estimate(a, *target) < conv->estimate(b, *target);
       });
       if (size == 1)
         return;
-      Transform transform(size);
+      Transform transform(size, conv->getTaps());
       op.getResult(0).replaceAllUsesWith(
           Rewriter(*conv, transform, conv->fitsCache(size, *target)).run());
       op.erase();

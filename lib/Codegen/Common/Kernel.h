@@ -48,6 +48,8 @@ struct Kernel {
   /// In a chain, a stage covers a part of its result: each parallel loop starts at `origin`, and
   /// the whole would end at `limits`.
   Shape origin, limits;
+  /// Tensors whose elements this far after each stored one are to be fetched for a later stage.
+  std::pair<SmallVector<Value>, IndexExpr> upcoming;
   unsigned parallelLoops = 0, rowLoops = 0;
   SmallVector<PaddedAxis, 0> paddings;
   /// Those inside the reduction, in operand order, and those outside.

@@ -131,7 +131,9 @@ private:
              llvm::zip(host::getShape(result), dfg::getTensorType(result).getShape()))
           if (ShapedType::isDynamic(stated))
             outputSizes.push_back(indices.toValue(size));
-    host::ReserveOp::create(ir, loc, indices.toValue(layout.bytes), outputSizes);
+    auto reserve = host::ReserveOp::create(ir, loc, indices.toValue(layout.bytes), outputSizes);
+    if (layout.liveBytes > 0)
+      reserve->setAttr("live_bytes", ir.getI64IntegerAttr(layout.liveBytes));
 
     // Replacing a buffer loses its sizes, so all are read first.
     SmallVector<std::pair<Operation *, Value>> replacements;

@@ -99,26 +99,58 @@ SmallVector<size_t> assignSlots(ArrayRef<Lifetime> lifetimes) {
   return slots;
 }
 
+/// Puts the largest first, each at the lowest offset that is free for all its life. That packs more
+/// tightly than the order of time, but compares every pair. Returns the total.
+static int64_t placeBySize(ArrayRef<Lifetime> lifetimes, ArrayRef<int64_t> sizes,
+                           MutableArrayRef<int64_t> offsets) {
+  auto order =
+      llvm::filter_to_vector(llvm::seq(sizes.size()), [&](size_t i) { return sizes[i] > 0; });
+  llvm::stable_sort(order, [&](size_t a, size_t b) { return sizes[a] > sizes[b]; });
+  SmallVector<size_t> placed;
+  int64_t total = 0;
+  for (size_t i : order) {
+    for (size_t other : placed)
+      if (lifetimes[other].first <= lifetimes[i].last &&
+          lifetimes[i].first <= lifetimes[other].last && offsets[other] < offsets[i] + sizes[i])
+        offsets[i] = std::max(offsets[i], offsets[other] + sizes[other]);
+    placed.insert(
+        llvm::partition_point(placed, [&](size_t other) { return offsets[other] <= offsets[i]; }),
+        i);
+    total = std::max(total, offsets[i] + sizes[i]);
+  }
+  return total;
+}
+
 WorkspaceLayout layOutWorkspace(ArrayRef<Lifetime> lifetimes, IndexBuilder &indices) {
   auto align = [&](const IndexExpr &bytes) {
     return indices.ceilDiv(bytes, HEADRACE_ALIGNMENT) * HEADRACE_ALIGNMENT;
   };
   WorkspaceLayout layout{SmallVector<IndexExpr, 0>(lifetimes.size())};
   Slab slab;
-  auto getStaticBytes = [&](size_t i) {
-    return lifetimes[i].bytes.isConstant() ? align(lifetimes[i].bytes).getConstantTerm() : 0;
-  };
+  auto sizes = llvm::map_to_vector(lifetimes, [&](const Lifetime &lifetime) {
+    return lifetime.bytes.isConstant() ? align(lifetime.bytes).getConstantTerm() : 0;
+  });
+  int64_t live = 0;
   replay(
       lifetimes,
       [&](size_t i) {
-        if (int64_t bytes = getStaticBytes(i))
-          layout.offsets[i] = slab.allocate(bytes);
+        layout.liveBytes = std::max(layout.liveBytes, live += sizes[i]);
+        layout.offsets[i] = sizes[i] > 0 ? slab.allocate(sizes[i]) : 0;
       },
       [&](size_t i) {
-        if (int64_t bytes = getStaticBytes(i))
-          slab.release(layout.offsets[i].getConstantTerm(), bytes);
+        live -= sizes[i];
+        if (sizes[i] > 0)
+          slab.release(layout.offsets[i].getConstantTerm(), sizes[i]);
       });
   layout.bytes = slab.getSize();
+  constexpr size_t kMaxCompared = 8192;
+  if (slab.getSize() > layout.liveBytes && sizes.size() <= kMaxCompared) {
+    SmallVector<int64_t> offsets(sizes.size());
+    if (int64_t total = placeBySize(lifetimes, sizes, offsets); total < slab.getSize()) {
+      layout.offsets.assign(offsets.begin(), offsets.end());
+      layout.bytes = total;
+    }
+  }
 
   auto symbolic = llvm::filter_to_vector(
       llvm::seq(lifetimes.size()), [&](size_t i) { return !lifetimes[i].bytes.isConstant(); });

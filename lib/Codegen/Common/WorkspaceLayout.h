@@ -18,6 +18,8 @@ SmallVector<size_t> assignSlots(ArrayRef<Lifetime> lifetimes);
 struct WorkspaceLayout {
   SmallVector<IndexExpr, 0> offsets;
   IndexExpr bytes;
+  /// The most that the tensors of static size need at one time.
+  int64_t liveBytes = 0;
 };
 
 /// Places static sizes at exact offsets, and symbolic ones in slots behind them. The lifetimes must

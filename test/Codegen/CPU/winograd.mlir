@@ -63,10 +63,9 @@ func.func @keeps_few_channels(%x: tensor<1x56x56x3xf32>) -> tensor<1x54x54x4xf32
   return %y : tensor<1x54x54x4xf32>
 }
 
-// CHECK-LABEL: @keeps_computed_weights
-// CHECK-NOT:     block =
-// CHECK:         return
-func.func @keeps_computed_weights(%x: tensor<1x56x56x128xf32>, %w: tensor<3x3x128x128xf32>) -> tensor<1x54x54x128xf32> {
+// CHECK-LABEL: @transforms_computed_weights
+// CHECK:         linalg.generic {{.+}} outs({{.+}} : tensor<{{[46]x[46]}}x128x128xf32>) {{.+}}block =
+func.func @transforms_computed_weights(%x: tensor<1x56x56x128xf32>, %w: tensor<3x3x128x128xf32>) -> tensor<1x54x54x128xf32> {
   %zero = arith.constant 0.0 : f32
   %empty = tensor.empty() : tensor<1x54x54x128xf32>
   %start = linalg.fill ins(%zero : f32) outs(%empty : tensor<1x54x54x128xf32>) -> tensor<1x54x54x128xf32>

@@ -85,3 +85,17 @@ func.func @computes_before_broadcast(%x: tensor<8xf32>) -> tensor<4x8xf32> {
   %b = dfg.unary exp %a : tensor<4x8xf32>
   return %b : tensor<4x8xf32>
 }
+
+// CHECK-LABEL: @divides_exactly_unless_a_smooth_function_follows
+// CHECK:         %[[SCALED:.+]] = dfg.binary mul
+// CHECK:         dfg.unary tanh %[[SCALED]]
+// CHECK:         %[[EXACT:.+]] = dfg.binary div
+// CHECK:         dfg.unary floor %[[EXACT]]
+func.func @divides_exactly_unless_a_smooth_function_follows(%x: tensor<4xf32>, %y: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+  %three = dfg.constant dense<3.0> : tensor<4xf32>
+  %a = dfg.binary div %x, %three : tensor<4xf32>
+  %smooth = dfg.unary tanh %a : tensor<4xf32>
+  %b = dfg.binary div %y, %three : tensor<4xf32>
+  %stepped = dfg.unary floor %b : tensor<4xf32>
+  return %smooth, %stepped : tensor<4xf32>, tensor<4xf32>
+}

@@ -54,6 +54,15 @@ def FoldConstants : Pass<"dfg-fold-constants", "::mlir::func::FuncOp"> {
   ];
 }
 
+def HoistFromLoops : Pass<"dfg-hoist-from-loops", "::mlir::func::FuncOp"> {
+  let summary = "Computes before a loop what its iterations need not";
+  let description = [{
+    Moves out the ops of static shape that no iteration changes. A recurrent layer's product with the
+    step's row of a sequence becomes one product with the whole sequence, also if the row is first
+    joined to the state. That changes the order of the sum.
+  }];
+}
+
 def DeadCodeElimination : Pass<"dfg-dce", "::mlir::func::FuncOp"> {
   let summary = "Deletes the ops that have no effect and whose results nothing uses";
   let description = [{ Also stops branches and loops from carrying values that nothing needs. }];

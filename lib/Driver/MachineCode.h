@@ -1,0 +1,20 @@
+#ifndef HEADRACE_LIB_DRIVER_MACHINECODE_H
+#define HEADRACE_LIB_DRIVER_MACHINECODE_H
+
+#include "headrace/Support/LLVM.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace headrace {
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine);
+void emitCode(llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenFileType type,
+              llvm::raw_pwrite_stream &out);
+
+/// Optimizes and compiles the large kernels on all processors, and puts them back as assembly, so
+/// that there is still one object. The result does not depend on the number of processors.
+void compileKernelsApart(llvm::Module &module, const llvm::TargetMachine &machine);
+
+} // namespace headrace
+
+#endif
