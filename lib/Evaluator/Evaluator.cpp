@@ -22,15 +22,15 @@ Array evaluate(Operation *op, ArrayRef<Array> operands) {
   if (result.size() == 0 || evaluator::evaluateElementwise(op, operands, result) ||
       evaluator::evaluateMovement(op, operands, result) ||
       evaluator::evaluateReduction(op, operands, result) ||
-      evaluator::evaluateSequential(op, operands, result))
+      evaluator::evaluateSequential(op, operands, result) ||
+      evaluator::evaluateRandom(op, operands, result))
     return result;
   llvm_unreachable("every core op belongs to a family");
 }
 
 static int64_t countElements(Value value) { return dfg::getTensorType(value).getNumElements(); }
 
-/// Roughly, the number of elements that evaluating `op` reads.
-static double estimateWork(Operation *op) {
+double estimateWork(Operation *op) {
   auto results = static_cast<double>(countElements(op->getResult(0)));
   auto times = [&](ArrayRef<int64_t> sizes) {
     return results * static_cast<double>(ShapedType::getNumElements(sizes));
@@ -47,6 +47,8 @@ static double estimateWork(Operation *op) {
     return times(suppress.getType().getShape().take_back());
   if (auto window = dyn_cast<dfg::ReduceWindowOp>(op))
     return times(window.getWindow());
+  if (isa<dfg::ReduceOp, dfg::TopKOp, dfg::ScatterOp>(op))
+    return std::max(results, static_cast<double>(countElements(op->getOperands().back())));
   return results;
 }
 

@@ -9,6 +9,7 @@ namespace headrace::evaluator {
 // Each fills `result` and returns true if `op` is of its family.
 bool evaluateElementwise(Operation *op, ArrayRef<Array> operands, Array &result);
 bool evaluateMovement(Operation *op, ArrayRef<Array> operands, Array &result);
+bool evaluateRandom(Operation *op, ArrayRef<Array> operands, Array &result);
 bool evaluateReduction(Operation *op, ArrayRef<Array> operands, Array &result);
 bool evaluateSequential(Operation *op, ArrayRef<Array> operands, Array &result);
 

@@ -4,6 +4,7 @@ headrace_library(HeadraceGraph
     Deployment.cpp
     Devices.cpp
     DiskCache.cpp
+    Evaluation.cpp
     Gradients.cpp
     Graph.cpp
     GraphDef.cpp

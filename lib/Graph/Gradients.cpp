@@ -2,6 +2,7 @@
 // when a step is compiled.
 #include "headrace/Graph/Gradients.h"
 
+#include "headrace/Dialect/DFG/IR/GraphWalk.h"
 #include "headrace/OpLibrary/Registry.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -101,10 +102,12 @@ private:
         if (isOnPath && hasCustomRule(node))
           return refuse(caller, "node '" + node.getNodeName() +
                                     "' has a custom gradient inside a branch or a loop");
-        auto shared = node.getNodeAttrs().getAs<StringAttr>("shared_name");
-        NodeOp variable = shared ? graph.findNode(shared.getValue()) : nullptr;
-        if (variable && inputs.contains(variable->getResult(0)))
-          return refuse(caller, "it changes variable '" + shared.getValue() + "'");
+        StringRef variable = dfg::getVariableName(node);
+        auto isThatVariable = [&](Value input) {
+          return dfg::getVariableName(getProducer(input)) == variable;
+        };
+        if (!variable.empty() && llvm::any_of(inputs, isThatVariable))
+          return refuse(caller, "it changes variable '" + variable + "'");
       }
     }
     return Error::success();

@@ -2,6 +2,7 @@
 
 #include "Call.h"
 #include "DiskCache.h"
+#include "Evaluation.h"
 #include "Workbench.h"
 #include "headrace-c/runtime.h"
 #include "headrace/Driver/Compiler.h"
@@ -41,6 +42,9 @@ struct Session::Runtime : SharedState {
   std::map<int, Gpu> gpus;
   /// Added to the run's number for random nodes that have no seed.
   uint64_t salt = drawEntropy();
+  bool isRepeatable = false;
+  /// Holds the ops that are evaluated. A context for each would take far more memory than they do.
+  std::shared_ptr<Workbench> evaluatorBench;
 };
 
 Expected<std::shared_ptr<Session>> Session::create(int threads, Placement placement) {
@@ -90,6 +94,22 @@ Error Session::writeVariable(StringRef name, const Array &value, Host &host) {
     });
   return toError(status);
 }
+
+Session::RandomState Session::getRandomState() const {
+  return runtime ? RandomState(runtime->salt, runtime->randomRuns) : RandomState();
+}
+
+void Session::setRandomState(RandomState state) {
+  if (runtime)
+    std::tie(runtime->salt, runtime->randomRuns, runtime->isRepeatable) =
+        std::tuple(state.first, state.second, true);
+}
+
+struct Step::Evaluated {
+  std::shared_ptr<Workbench> bench;
+  std::unique_ptr<Evaluation> evaluation;
+  bool isSalted;
+};
 
 struct Step::Variant {
   ~Variant() {
@@ -199,7 +219,7 @@ enum class Entropy : uint8_t { None, InRunNumber, InSeeds };
 
 /// Salting the run's number leaves the code the same for every session, and so fit for the disk
 /// cache. It would also change the nodes that have seeds, so in their company the others get seeds.
-static Entropy addEntropy(ModuleOp module) {
+static Entropy addEntropy(ModuleOp module, bool mustBeRepeatable) {
   SmallVector<dfg::NodeOp> unseeded;
   bool hasSeeded = false;
   module.walk([&](dfg::NodeOp node) {
@@ -210,7 +230,7 @@ static Entropy addEntropy(ModuleOp module) {
     else
       hasSeeded |= seed && stream;
   });
-  if (unseeded.empty() || !hasSeeded)
+  if (unseeded.empty() || !hasSeeded || mustBeRepeatable)
     return unseeded.empty() ? Entropy::None : Entropy::InRunNumber;
   Builder builder(module);
   for (dfg::NodeOp node : unseeded) {
@@ -255,7 +275,7 @@ Expected<const Step::Variant *> Step::compile(const Key &key, Host &host) {
   OwningOpRef<ModuleOp> module = source(&bench.context, toFeeds(key));
   if (!module)
     return bench.getCompileError();
-  Entropy entropy = addEntropy(*module);
+  Entropy entropy = addEntropy(*module, session->runtime && session->runtime->isRepeatable);
   bool writes = writesVariables(*module);
   std::optional<GpuOptions> options;
   if (gpu)
@@ -312,6 +332,33 @@ Expected<const Step::Variant *> Step::findVariant(ArrayRef<Buffer> values, Host 
   return compile(exact, host);
 }
 
+std::shared_ptr<Step::Evaluated> Step::findEvaluated(ArrayRef<Buffer> values) {
+  constexpr size_t kMaxEvaluatedShapes = 256;
+  for (auto [input, value] : llvm::zip(inputs, values))
+    if (input.isUsed && ShapedType::getNumElements(value.shape) > Evaluation::kMaxWork)
+      return nullptr;
+  Key key = getKey(values);
+  if (auto found = evaluated.find(key); found != evaluated.end())
+    return found->second;
+  if (evaluated.size() == kMaxEvaluatedShapes)
+    return nullptr;
+
+  std::shared_ptr<Workbench> &bench = session->runtime->evaluatorBench;
+  bench = bench ? bench : std::make_shared<Workbench>();
+  // Compiling the step will report them.
+  ScopedDiagnosticHandler ignoreErrors(&bench->context, [](Diagnostic &) { return success(); });
+  OwningOpRef<ModuleOp> module = source(&bench->context, toFeeds(key));
+  bool isSalted = module && addEntropy(*module, /*mustBeRepeatable=*/true) != Entropy::None;
+  PassManager passes(&bench->context);
+  buildOptimizePipeline(passes);
+  if (!module || failed(passes.run(*module)))
+    return nullptr;
+  std::unique_ptr<Evaluation> evaluation = Evaluation::create(std::move(module));
+  return evaluated[key] = evaluation
+                              ? std::make_shared<Evaluated>(bench, std::move(evaluation), isSalted)
+                              : nullptr;
+}
+
 Error Step::prepare(ArrayRef<Buffer> values, Host &host) {
   return findVariant(values, host).takeError();
 }
@@ -355,6 +402,14 @@ Error Step::run(ArrayRef<Buffer> values, Host &host, int64_t timeoutMs) {
     return makeError(Status::Cancelled, "the session has been closed");
   if (Error error = checkShapes(values); error || !source)
     return error;
+  if (std::shared_ptr<Evaluated> small = mayEvaluate && !gpu ? findEvaluated(values) : nullptr) {
+    SmallVector<Buffer, 4> used;
+    for (auto [input, value] : llvm::zip(inputs, values))
+      if (input.isUsed)
+        used.push_back(value);
+    return small->evaluation->run(used, *runtime->variables, *runtime,
+                                  small->isSalted ? runtime->salt : 0, host);
+  }
   Expected<const Variant *> variant = findVariant(values, host);
   if (!variant)
     return variant.takeError();

@@ -48,11 +48,15 @@ struct OpenCheckpoint {
 static void writeTensors(const std::string &prefix, nb::handle tensors) {
   TypeContext context;
   std::vector<std::pair<std::string, Array>> arrays;
+  std::vector<std::pair<std::string, std::string>> strings;
   for (nb::handle item : tensors) {
     auto [key, type, value] = nb::cast<std::tuple<std::string, std::string, nb::object>>(item);
-    arrays.emplace_back(key, toArray(type, value, &context));
+    if (nb::bytes text; nb::try_cast(value, text))
+      strings.emplace_back(key, std::string(text.c_str(), text.size()));
+    else
+      arrays.emplace_back(key, toArray(type, value, &context));
   }
-  check(classify(writeCheckpoint(prefix, arrays), Status::FileSystem));
+  check(classify(writeCheckpoint(prefix, arrays, strings), Status::FileSystem));
 }
 
 static void bindCheckpoints(nb::module_ &module) {
@@ -64,6 +68,10 @@ static void bindCheckpoints(nb::module_ &module) {
              RankedTensorType type = unwrapAs(open.blame(key), open.checkpoint.getType(key));
              return nb::make_tuple(dfg::getTypeName(type.getElementType()),
                                    fromSizes(type.getShape()));
+           })
+      .def("read_string",
+           [](const OpenCheckpoint &open, const std::string &key) {
+             return toPythonBytes(unwrapAs(open.blame(key), open.checkpoint.readString(key)));
            })
       .def("read", [](const OpenCheckpoint &open, const std::string &key, const std::string &part) {
         return fromArray(unwrapAs(open.blame(key), open.checkpoint.read(key, part)));

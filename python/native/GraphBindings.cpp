@@ -175,6 +175,10 @@ void bindGraph(nb::module_ &module) {
   bindTensors(type);
 
   module.def("input_ports", getInputPorts);
+  module.def("writes_variables", [](const std::string &opType) {
+    const ops::OpEntry *entry = ops::Registry::get().find(opType);
+    return entry && entry->traits.writesVariables;
+  });
   module.def("message_schemas", [] { return toPythonBytes(getMessageSchemas()); });
 }
 

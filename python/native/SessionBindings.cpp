@@ -250,10 +250,12 @@ void bindSession(nb::module_ &module) {
       .def("run", run)
       .def("call", callModel)
       .def("summarize", summarize)
+      .def("allow_evaluation", &Step::allowEvaluation)
       .def_prop_ro("compilations", &Step::countCompilations);
   nb::class_<Session>(module, "Session")
       .def(nb::new_(&createSession))
       .def("close", &Session::close)
+      .def_prop_rw("random_state", &Session::getRandomState, &Session::setRandomState)
       .def("prepare", prepare)
       .def("read_variable", readVariable)
       .def("write_variable", writeVariable)

@@ -19,6 +19,8 @@ public:
   /// `part` is empty for the whole tensor, or as in a saver's `shape_and_slices`: "10 4 5,2:-" is
   /// rows 5 and 6 of a 10 by 4 tensor. It need not match the way the tensor was partitioned.
   Expected<Array> read(StringRef key, StringRef part = "") const;
+  /// For a tensor that is one string.
+  Expected<std::string> readString(StringRef key) const;
 
 private:
   struct Reader;
@@ -26,7 +28,8 @@ private:
 };
 
 /// Writes one shard. Both files are complete before either replaces an earlier one.
-Error writeCheckpoint(StringRef prefix, ArrayRef<std::pair<std::string, Array>> tensors);
+Error writeCheckpoint(StringRef prefix, ArrayRef<std::pair<std::string, Array>> tensors,
+                      ArrayRef<std::pair<std::string, std::string>> strings = {});
 
 } // namespace headrace
 

@@ -49,6 +49,13 @@ public:
   /// Declares the variable if no step has.
   Error writeVariable(StringRef name, const Array &value, Host &host);
 
+  /// What the random nodes without a seed add to the number of runs that have drawn, and that
+  /// number.
+  using RandomState = std::pair<uint64_t, uint64_t>;
+  RandomState getRandomState() const;
+  /// From the first call on, the state alone decides the numbers, so that a run can be repeated.
+  void setRandomState(RandomState state);
+
 private:
   friend class Step;
   struct Runtime;
@@ -84,6 +91,8 @@ public:
 
   /// Call it before the first compilation.
   void placeOn(std::optional<Gpu> chosen) { gpu = std::move(chosen); }
+  /// Leaves to the evaluator the shapes for which there is very little work. It is for eager ops.
+  void allowEvaluation() { mayEvaluate = true; }
   const std::optional<Gpu> &getGpu() const { return gpu; }
   ArrayRef<Input> getInputs() const { return inputs; }
   size_t countCompilations() const { return variants.size(); }
@@ -96,6 +105,7 @@ public:
 
 private:
   struct Variant;
+  struct Evaluated;
   /// Each used input's rank and sizes, where a negative size is HEADRACE_SYMBOLIC_SIZE.
   using Key = SmallVector<int64_t, 16>;
 
@@ -105,6 +115,7 @@ private:
   SmallVector<dfg::Feed> toFeeds(ArrayRef<int64_t> key) const;
   Expected<const Variant *> compile(const Key &key, Host &host);
   Expected<const Variant *> findVariant(ArrayRef<Buffer> values, Host &host);
+  std::shared_ptr<Evaluated> findEvaluated(ArrayRef<Buffer> values);
 
   std::shared_ptr<Session> session;
   SmallVector<Input> inputs;
@@ -112,6 +123,9 @@ private:
   std::optional<Gpu> gpu;
   /// Null for a symbolic key that cannot be compiled.
   std::map<Key, std::shared_ptr<Variant>> variants;
+  bool mayEvaluate = false;
+  /// Null for the shapes that must be compiled.
+  std::map<Key, std::shared_ptr<Evaluated>> evaluated;
 };
 
 } // namespace headrace::graph

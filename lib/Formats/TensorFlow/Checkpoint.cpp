@@ -185,6 +185,25 @@ struct Box {
   SmallVector<int64_t> start, size;
 };
 
+/// A string is stored after its length and the length's checksum. The checksums take the length as
+/// 32 bits.
+struct StoredString {
+  explicit StoredString(StringRef text) {
+    auto spell = [](uint32_t number) {
+      return std::string(reinterpret_cast<const char *>(&number), sizeof(number));
+    };
+    std::string length = spell(text.size()),
+                rest = spell(tf::getMaskedChecksum(length)) + text.str();
+    llvm::raw_string_ostream out(bytes);
+    llvm::encodeULEB128(text.size(), out);
+    out << rest;
+    checksum = tf::getMaskedChecksum(length + rest);
+  }
+
+  std::string bytes;
+  uint32_t checksum;
+};
+
 struct Piece {
   Box box;
   StringRef bytes;
@@ -238,7 +257,7 @@ struct Checkpoint::Reader {
     return entry;
   }
 
-  Expected<StringRef> load(StringRef name, const tf::BundleEntry &entry, int64_t bytes) {
+  Expected<StringRef> loadUnchecked(StringRef name, const tf::BundleEntry &entry, int64_t bytes) {
     if (entry.size() != bytes || entry.offset() < 0 || entry.shard_id() < 0 ||
         entry.shard_id() >= shardCount)
       return fail(name, "has a damaged entry");
@@ -249,8 +268,18 @@ struct Checkpoint::Reader {
     StringRef stored = shard->getBuffer().substr(entry.offset(), bytes);
     if (std::ssize(stored) != bytes)
       return failAt(path, "the file is cut short before the end of tensor '" + name + "'");
-    if (tf::getMaskedChecksum(stored) != entry.crc32c())
-      return failAt(path, "tensor '" + name + "' is damaged: its checksum does not match");
+    return stored;
+  }
+
+  Error reportDamage(StringRef name, const tf::BundleEntry &entry) const {
+    return failAt(getShardPath(prefix, entry.shard_id(), shardCount),
+                  "tensor '" + name + "' is damaged: its checksum does not match");
+  }
+
+  Expected<StringRef> load(StringRef name, const tf::BundleEntry &entry, int64_t bytes) {
+    Expected<StringRef> stored = loadUnchecked(name, entry, bytes);
+    if (stored && tf::getMaskedChecksum(*stored) != entry.crc32c())
+      return reportDamage(name, entry);
     return stored;
   }
 
@@ -357,6 +386,23 @@ Expected<Array> Checkpoint::read(StringRef key, StringRef part) const {
   return result;
 }
 
+Expected<std::string> Checkpoint::readString(StringRef key) const {
+  Expected<RankedTensorType> type = getType(key);
+  if (!type)
+    return type.takeError();
+  if (type->getRank() != 0 || dfg::getTypeName(type->getElementType()) != "string")
+    return reader->fail(key, "is not one string");
+  tf::BundleEntry entry = cantFail(reader->find(key, key));
+  Expected<StringRef> stored = reader->loadUnchecked(key, entry, entry.size());
+  if (!stored)
+    return stored.takeError();
+  StringRef text =
+      stored->take_back(llvm::decodeULEB128(stored->bytes_begin(), nullptr, stored->bytes_end()));
+  if (StoredString expected(text); expected.bytes != *stored || expected.checksum != entry.crc32c())
+    return reader->reportDamage(key, entry);
+  return text.str();
+}
+
 static Error writeIndex(const std::string &path, const Index &index) {
   leveldb::WritableFile *opened = nullptr;
   leveldb::Status status = leveldb::Env::Default()->NewWritableFile(path, &opened);
@@ -372,24 +418,40 @@ static Error writeIndex(const std::string &path, const Index &index) {
   return status.ok() ? Error::success() : makeError(status.ToString());
 }
 
-Error writeCheckpoint(StringRef prefix, ArrayRef<std::pair<std::string, Array>> tensors) {
+Error writeCheckpoint(StringRef prefix, ArrayRef<std::pair<std::string, Array>> tensors,
+                      ArrayRef<std::pair<std::string, std::string>> strings) {
   tf::BundleHeader header;
   header.set_num_shards(1);
   header.mutable_version()->set_producer(kBundleVersion);
   Index index{{"", header.SerializeAsString()}};
   int64_t offset = 0;
-  for (const auto &[key, value] : tensors) {
+  std::vector<StringRef> contents;
+  auto add = [&](const std::string &key, tf::DataType type, ArrayRef<int64_t> sizes,
+                 StringRef bytes, uint32_t checksum) {
     tf::BundleEntry entry;
-    entry.set_dtype(tf::exportType(value.getElementType()));
+    entry.set_dtype(type);
     tf::TensorShape &shape = *entry.mutable_shape();
-    for (int64_t size : value.getShape())
+    for (int64_t size : sizes)
       shape.add_dim()->set_size(size);
-    entry.set_offset(std::exchange(offset, offset + std::ssize(value.getBytes())));
-    entry.set_size(std::ssize(value.getBytes()));
-    entry.set_crc32c(tf::getMaskedChecksum(llvm::toStringRef(value.getBytes())));
-    if (!index.emplace(key, entry.SerializeAsString()).second)
-      return failAt(prefix, "the key '" + key + "' is empty or is given twice");
+    entry.set_offset(std::exchange(offset, offset + std::ssize(bytes)));
+    entry.set_size(std::ssize(bytes));
+    entry.set_crc32c(checksum);
+    contents.push_back(bytes);
+    return index.emplace(key, entry.SerializeAsString()).second
+               ? Error::success()
+               : failAt(prefix, "the key '" + key + "' is empty or is given twice");
+  };
+  for (const auto &[key, value] : tensors) {
+    StringRef bytes = llvm::toStringRef(value.getBytes());
+    if (Error error = add(key, tf::exportType(value.getElementType()), value.getShape(), bytes,
+                          tf::getMaskedChecksum(bytes)))
+      return error;
   }
+  auto texts =
+      llvm::map_to_vector(strings, [](const auto &entry) { return StoredString(entry.second); });
+  for (auto [key, text] : llvm::zip(llvm::make_first_range(strings), texts))
+    if (Error error = add(key, tf::DT_STRING, {}, text.bytes, text.checksum))
+      return error;
 
   std::string indexPath = (prefix + ".index").str();
   Expected<fs::TempFile> pending = fs::TempFile::create(indexPath + ".%%%%%%");
@@ -398,8 +460,8 @@ Error writeCheckpoint(StringRef prefix, ArrayRef<std::pair<std::string, Array>> 
   Error error = writeIndex(pending->TmpName, index);
   if (!error)
     error = writeFile(getShardPath(prefix, 0, 1), [&](raw_ostream &out) {
-      for (const Array &value : llvm::make_second_range(tensors))
-        out << llvm::toStringRef(value.getBytes());
+      for (StringRef bytes : contents)
+        out << bytes;
       return Error::success();
     });
   if (error)
