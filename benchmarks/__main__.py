@@ -10,6 +10,7 @@ from pathlib import Path
 from . import chart, machine, report
 from .comparison import compare_all
 from .compiler import compile_workload, measure_footprint
+from .eager import compare_eager
 from .engines import HEADRACE, PEERS, Loader, Setting, load_headrace, load_library
 from .errors import BenchmarkError
 from .files import Workload, write_workloads
@@ -19,7 +20,7 @@ from .sessions import compare_programs, time_import
 from .timing import Schedule
 from .workloads import KERNELS, MODELS, SWEEP
 
-PARTS = ["compile", "models", "symbolic", "kernels", "sweep", "sessions"]
+PARTS = ["compile", "models", "symbolic", "kernels", "sweep", "sessions", "eager"]
 SYMBOLIC_MODELS = ["resnet50", "mobilenet_v2"]
 
 
@@ -87,7 +88,9 @@ def time_kernels(workloads: list[Workload], args: argparse.Namespace) -> str:
     engines = compile_variants(workloads, args.build, {"native": "direct", "AVX2": "avx2"})
     results = compare_all(workloads, engines, Setting(1, args.build), Schedule(args.rounds, seconds_per_turn=0.1))
     processors = {"native": "native", "AVX2": "x86-64-v3"}
-    return report.kernels(results, {k: machine.measure_fma_limit(workloads[0].folder, v) for k, v in processors.items()})
+    return report.kernels(
+        results, {k: machine.measure_fma_limit(workloads[0].folder, v) for k, v in processors.items()}
+    )
 
 
 def time_sweep(workloads: list[Workload], args: argparse.Namespace) -> str:
@@ -97,8 +100,14 @@ def time_sweep(workloads: list[Workload], args: argparse.Namespace) -> str:
 
 
 def time_sessions(_: list[Workload], args: argparse.Namespace) -> str:
-    comparisons = in_new_process(compare_programs, args.programs, Schedule(args.rounds, seconds_per_turn=0.3), args.build)
+    comparisons = in_new_process(
+        compare_programs, args.programs, Schedule(args.rounds, seconds_per_turn=0.3), args.build
+    )
     return report.sessions(comparisons, time_import(args.build, args.rounds))
+
+
+def time_eager(_: list[Workload], args: argparse.Namespace) -> str:
+    return report.eager(in_new_process(compare_eager, Schedule(2 * args.rounds, seconds_per_turn=0.2), args.build))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -109,6 +118,7 @@ def run(args: argparse.Namespace) -> None:
         "kernels": (time_kernels, args.kernels),
         "sweep": (time_sweep, args.shapes),
         "sessions": (time_sessions, []),
+        "eager": (time_eager, []),
     }
     names = list(dict.fromkeys(name for part in args.parts for name in parts[part][1]))
     workloads = dict(zip(names, in_new_process(write_workloads, names, args.build / "benchmarks"), strict=True))
@@ -117,7 +127,7 @@ def run(args: argparse.Namespace) -> None:
     print(machine.describe(), end="\n\n", flush=True)
     for part in args.parts:
         measure, chosen = parts[part]
-        if chosen or part == "sessions":
+        if chosen or part in ("sessions", "eager"):
             print(measure([workloads[name] for name in chosen], args), flush=True)
 
 

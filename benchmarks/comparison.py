@@ -65,9 +65,13 @@ def compare(workload: Workload, workers: dict[str, Worker], threads: int, schedu
     return Comparison(workload, threads, time_in_turns(turns, schedule), loads)
 
 
-def compare_all(workloads: list[Workload], engines: Mapping[str, Loader], setting: Setting, schedule: Schedule) -> list[Comparison]:
+def compare_all(
+    workloads: list[Workload], engines: Mapping[str, Loader], setting: Setting, schedule: Schedule
+) -> list[Comparison]:
     with contextlib.ExitStack() as stack:
-        workers = {name: stack.enter_context(contextlib.closing(Worker(loader, setting))) for name, loader in engines.items()}
+        workers = {
+            name: stack.enter_context(contextlib.closing(Worker(loader, setting))) for name, loader in engines.items()
+        }
         # This keeps the framework's import out of the first load's cost.
         for worker in workers.values():
             worker.load(min(workloads, key=lambda workload: workload.least_bytes))

@@ -135,7 +135,11 @@ def load_openvino(workload: Workload, setting: Setting) -> Runner:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
-    config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": setting.threads}
+    config = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": setting.threads,
+    }
     request = openvino.Core().compile_model(workload.path(".onnx"), "CPU", config).create_infer_request()
     feeds = read_feeds(workload, channels_first=True)
     # Unlike the other engines, it need not even return a new array.
@@ -155,7 +159,10 @@ def load_iree(workload: Workload, setting: Setting) -> Runner:
     source, imported, compiled = (workload.path(suffix) for suffix in (".onnx", ".iree.mlir", ".vmfb"))
     if not compiled.exists() or compiled.stat().st_mtime < source.stat().st_mtime:
         tools = Path(sys.executable).parent
-        commands = [[tools / "iree-import-onnx", source, "-o", imported], [tools / "iree-compile", imported, *IREE_FLAGS, "-o", compiled]]
+        commands = [
+            [tools / "iree-import-onnx", source, "-o", imported],
+            [tools / "iree-compile", imported, *IREE_FLAGS, "-o", compiled],
+        ]
         try:
             for command in commands:
                 subprocess.run(list(map(str, command)), check=True, capture_output=True, timeout=IREE_COMPILE_SECONDS)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-
 PACKAGES = ("onnxruntime", "openvino", "iree-base-compiler", "tensorflow-cpu", "numpy")
 
 

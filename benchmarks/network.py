@@ -170,7 +170,9 @@ class Network:
 
     def sample_feeds(self) -> dict[str, Array]:
         rng = np.random.default_rng(2)
-        return {INPUT: self.sample_input()} | {x.name: rng.standard_normal(x.shape, np.float32) for x in self.other_inputs}
+        return {INPUT: self.sample_input()} | {
+            x.name: rng.standard_normal(x.shape, np.float32) for x in self.other_inputs
+        }
 
     def flops(self) -> int:
         return sum(layer.flops() for layer in self.layers)

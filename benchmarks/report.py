@@ -5,8 +5,10 @@ from collections.abc import Mapping
 
 from .comparison import Comparison
 from .compiler import CompileCost, Footprint
+from .eager import SESSION
 from .engines import HEADRACE, TENSORFLOW
 from .sessions import THREADS, SessionComparison
+from .timing import Timing
 
 SLOW = 0.85
 
@@ -104,7 +106,14 @@ def compile_costs(costs: Mapping[str, tuple[CompileCost, Footprint]]) -> str:
         "the time in kernels that have fewer than 16 tasks.",
         ["model", "seconds", "peak memory, MB", "code, KB", "workspace over live tensors", "cannot feed 16 cores"],
         [
-            [name, f"{cost.seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}", f"{size.code_bytes / 1e3:.0f}", f"{size.workspace_ratio:.2f}", size.narrow_share]
+            [
+                name,
+                f"{cost.seconds:.1f}",
+                f"{cost.peak_bytes / 1e6:.0f}",
+                f"{size.code_bytes / 1e3:.0f}",
+                f"{size.workspace_ratio:.2f}",
+                size.narrow_share,
+            ]
             for name, (cost, size) in costs.items()
         ],
     )
@@ -139,4 +148,19 @@ def sessions(comparisons: list[SessionComparison], import_seconds: float) -> str
         f"the disk cache off. Importing Headrace takes {import_seconds:.2f} s.",
         ["program", HEADRACE, TENSORFLOW, "times faster", "first run, s"],
         [describe(result) for result in comparisons],
+    )
+
+
+def eager(timings: Mapping[str, Mapping[str, Timing]]) -> str:
+    def describe(name: str) -> list[str]:
+        seconds = {engine: timing.median_seconds for engine, timing in timings[name].items()}
+        times = [f"{1e6 * seconds[engine]:,.1f}" for engine in (HEADRACE, TENSORFLOW)]
+        beside_session = f"{seconds[HEADRACE] / seconds[SESSION]:.2f}" if SESSION in seconds else ""
+        return [name, *times, f"{seconds[TENSORFLOW] / seconds[HEADRACE]:.1f}", beside_session]
+
+    return section(
+        "Eager execution",
+        f"Median microseconds on {THREADS} threads. Each training step is a `tf.function`.",
+        ["call", HEADRACE, TENSORFLOW, "times faster", "time over our session's"],
+        [describe(name) for name in timings],
     )

@@ -84,7 +84,9 @@ class GraphWriter:
                 *batches, rows, columns = range(len(layer.output.shape))
                 sides = zip(inputs, (transposes_left, transposes_right), strict=True)
                 order = [*batches, columns, rows]
-                return self.node("MatMul", *(self.node("Transpose", y, perm=order) if flips else y for y, flips in sides))
+                return self.node(
+                    "MatMul", *(self.node("Transpose", y, perm=order) if flips else y for y, flips in sides)
+                )
             case network.Lstm(kernel, bias):
                 return self.run_lstm(x, kernel, bias)
             case network.DepthToSpace(block):

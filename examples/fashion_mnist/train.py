@@ -26,6 +26,7 @@ def network(images: tf.Tensor) -> tf.Tensor:
 
 
 def train(epochs: int, folder: Path) -> None:
+    tf.disable_eager_execution()
     images, labels = load("train")
     test_images, test_labels = load("t10k")
     tf.set_random_seed(0)

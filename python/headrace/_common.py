@@ -17,6 +17,11 @@ from headrace._core.tensor import Tensor as Tensor
 from headrace._core.tensor import get_static_value as get_static_value
 from headrace._core.tensor import is_tensor as is_tensor
 from headrace._core.variables import Variable as Variable
+from headrace._eager import graph as _eager_graph  # noqa: F401
+from headrace._eager import tensor_array as _eager_tensor_array  # noqa: F401
+from headrace._eager.python_ops import *
+from headrace._eager.tape import *
+from headrace._models.module import *
 from headrace._ops.arrays import *
 from headrace._ops.checks import *
 from headrace._ops.control_flow import *
@@ -31,7 +36,10 @@ from headrace._ops.linalg import norm as norm
 from headrace._ops.linalg import tensordot as tensordot
 from headrace._ops.reductions import *
 from headrace._ops.tensor_array import *
+from headrace._tracing.function import function as function
+from headrace._tracing.specs import *
 from headrace._training.clipping import *
+from headrace._training.custom_gradient import *
 from headrace._training.gradients import *
 from headrace._training.indexed_slices import *
 

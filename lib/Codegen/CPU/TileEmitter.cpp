@@ -224,8 +224,15 @@ void TileEmitter::prefetch() {
   IndexExpr step = 0;
   for (unsigned loop = kernel.parallelLoops; loop < at.size(); ++loop)
     step = step * kernel.loops[loop] + std::exchange(at[loop], {}).base;
-  IndexExpr next = elements.linearize(weights, elements.mapToOperand(root, 1, at)).base + panel;
-  IndexExpr offset = next + (tile.turn * (panel / width) + step) * share;
+  auto findPanelEnd = [&] {
+    return elements.linearize(weights, elements.mapToOperand(root, 1, at)).base + panel;
+  };
+  int64_t part = panel / width * share;
+  IndexExpr start = findPanelEnd() + tile.turn * part;
+  // Fetching from beyond the weights may walk the page tables at each step, for nothing.
+  at[*schedule.columnLoop].base =
+      (indices.ceilDiv(kernel.loops[*schedule.columnLoop], width) - 1) * width;
+  IndexExpr offset = indices.min(start, findPanelEnd() - part) + step * share;
   for (int64_t line = 0; line < share; line += target.cacheLineBytes / bytes)
     LLVM::Prefetch::create(ir, loc, elements.getAddress(weights, offset + line), /*rw=*/0,
                            /*hint=*/2, /*cache=*/1);

@@ -33,6 +33,8 @@ def encode(value: Any) -> Any:
         return "function", value.name
     if isinstance(value, np.generic | Dimension):
         return encode(value.item()) if isinstance(value, np.generic) else int(value)
+    if getattr(value, "_is_eager", False):
+        return encode(np.asarray(value).tolist())
     raise TypeError(f"an attribute must be known while the graph is built, so it cannot be {value!r}")
 
 

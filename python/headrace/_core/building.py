@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 import _headrace
 from headrace._core import dtypes
 from headrace._core.dtypes import DType
-from headrace._core.scopes import get_default_graph, name_scope
+from headrace._core.scopes import choose_graph, get_default_graph, name_scope
 from headrace._core.shapes import Dimension, TensorShape
 from headrace._core.tensor import Operand, Operation, Tensor
 
 # A tensor, a variable, an array, a number, or nested lists of those.
 TensorLike = Any
 Results = Sequence[tuple[DType, Any]]
+
+# The conversions that need no check.
+_PLAIN_NUMBERS = {"float32": (int, float), "float64": (int, float), "int32": (int,), "int64": (int,)}
 
 _input_ports = functools.cache(_headrace.input_ports)
 
@@ -56,6 +59,10 @@ def _choose_dtype(value: Any, array: NDArray[Any]) -> DType:
 
 def to_array(value: Any, dtype: DType | None = None) -> NDArray[Any]:
     """Converts as TensorFlow does: a number may become wider in kind, but a fraction no integer."""
+    if dtype and type(value) in _PLAIN_NUMBERS.get(dtype.name, ()) and -(2**31) <= value < 2**31:
+        return np.array(value, dtypes.numpy_dtype(dtype.name))
+    if isinstance(value, Operand):
+        value = np.asarray(value)
     array = np.asarray(_to_plain(value) if isinstance(value, TensorShape) else value)
     if array.dtype == object:
         value = _to_plain(array.tolist())
@@ -99,7 +106,7 @@ def constant(
 def find_dtype(value: Any) -> DType | None:
     """The type of the first tensor in nested lists."""
     if isinstance(value, Operand):
-        return value._as_tensor().dtype
+        return value.dtype
     if isinstance(value, list | tuple):
         for item in value:
             if type(item) not in (int, float) and (found := find_dtype(item)):
@@ -142,6 +149,11 @@ def _convert_inputs(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any]) 
     ports = _input_ports(op_type) or [("", False)] * len(inputs)
     if len(ports) != len(inputs):
         raise TypeError(f"{op_type} takes {len(ports)} inputs, not {len(inputs)}")
+    for (_, is_list), value in zip(ports, inputs, strict=True):
+        if is_list or not isinstance(value, Tensor):
+            break
+    else:
+        return list(inputs)
     values = [
         (key, item)
         for (key, is_list), value in zip(ports, inputs, strict=True)
@@ -174,6 +186,9 @@ def apply_op(
     Attributes that are None, or that follow from the inputs, may be left out. `results` is as in
     `Graph.create_op`.
     """
+    graph = choose_graph(inputs)
+    if graph.is_eager:
+        return graph.create_op(op_type, _convert_inputs(op_type, inputs, attrs), attrs, None, results)
     with name_scope(name or op_type, values=inputs) as scope:
         return get_default_graph().create_op(op_type, _convert_inputs(op_type, inputs, attrs), attrs, scope, results)
 

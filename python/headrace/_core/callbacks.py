@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from headrace import errors
 from headrace._core import dtypes
-from headrace._core.building import TensorLike, apply_op, convert_to_tensor, to_array
-from headrace._core.scopes import name_scope
-from headrace._core.tensor import Operation
+from headrace._core.building import TensorLike, apply_op, constant, convert_to_tensor, to_array
+from headrace._core.scopes import executing_eagerly, name_scope
+from headrace._core.tensor import Operation, Tensor
 
 _ERROR_CLASSES: dict[Any, type[errors.OpError]] = {
     (ValueError, TypeError): errors.InvalidArgumentError,
@@ -24,13 +24,25 @@ _ERROR_CLASSES: dict[Any, type[errors.OpError]] = {
 }
 
 
-def _convert(result: Any, dtype: dtypes.DType, rank: int | None, node: Operation, port: int) -> NDArray[Any]:
+def _convert(result: Any, dtype: dtypes.DType, port: int) -> NDArray[Any]:
     array = to_array(result, dtype) if dtype is dtypes.string else np.asarray(result)
     if array.dtype != dtypes.numpy_dtype(dtype.name):
         raise TypeError(f"expected {dtype.name} for result {port}, got {array.dtype}")
-    if rank not in (None, array.ndim) or not node.outputs[port].shape.is_compatible_with(array.shape):
-        raise ValueError(f"expected shape {node.outputs[port].shape} for result {port}, got {array.shape}")
     return array
+
+
+def _run(function: Callable[..., Any], arguments: Sequence[Any], types: Sequence[dtypes.DType]) -> list[NDArray[Any]]:
+    returned = function(*arguments)
+    results = [] if returned is None else returned if isinstance(returned, list | tuple) else [returned]
+    if len(results) != len(types):
+        raise ValueError(f"expected {len(types)} results, got {len(results)}")
+    return [_convert(results[port], dtype, port) for port, dtype in enumerate(types)]
+
+
+def _translate(error: Exception, node: Operation | None) -> errors.OpError:
+    kind = next(kind for caught, kind in _ERROR_CLASSES.items() if isinstance(error, caught))
+    message = (f"node '{node.name}' (PyFunc): " if node else "") + f"{type(error).__name__}: {error}"
+    return (type(error) if isinstance(error, errors.OpError) else kind)(None, node, message)
 
 
 @dataclasses.dataclass
@@ -50,15 +62,20 @@ def call(token: str, arguments: list[Any], ranks: Sequence[int | None]) -> list[
         raise errors.InvalidArgumentError(None, None, f"the Python function of '{token}' is not in this process")
     node = callback.node
     try:
-        returned = callback.function(*arguments)
-        results = [] if returned is None else returned if isinstance(returned, list | tuple) else [returned]
-        if len(results) != len(ranks):
-            raise ValueError(f"expected {len(ranks)} results, got {len(results)}")
-        return [_convert(results[port], x.dtype, ranks[port], node, port) for port, x in enumerate(node.outputs)]
+        results = _run(callback.function, arguments, [output.dtype for output in node.outputs])
+        for port, (array, rank, output) in enumerate(zip(results, ranks, node.outputs, strict=True)):
+            if rank not in (None, array.ndim) or not output.shape.is_compatible_with(array.shape):
+                raise ValueError(f"expected shape {output.shape} for result {port}, got {array.shape}")
+        return results
     except Exception as error:
-        kind = next(kind for caught, kind in _ERROR_CLASSES.items() if isinstance(error, caught))
-        message = f"node '{node.name}' (PyFunc): {type(error).__name__}: {error}"
-        raise (type(error) if isinstance(error, errors.OpError) else kind)(None, node, message) from error
+        raise _translate(error, node) from error
+
+
+def _call_now(function: Callable[..., Any], inputs: Sequence[Tensor], types: list[dtypes.DType]) -> list[Tensor]:
+    try:
+        return [constant(result) for result in _run(function, [np.array(tensor)[()] for tensor in inputs], types)]
+    except Exception as error:
+        raise _translate(error, None) from error
 
 
 def py_func(
@@ -72,6 +89,9 @@ def py_func(
     token = f"pyfunc_{next(_numbers)}"
     with name_scope(name, "PyFunc", [inp]) as scope:
         inputs = [convert_to_tensor(value, name="input") for value in inp]
+        if executing_eagerly():
+            results = _call_now(func, inputs, types)
+            return None if not types else results if is_list else results[0]
         attrs: dict[str, Any] = {"token": token, "Tin": [tensor.dtype for tensor in inputs], "Tout": types}
         node = apply_op("PyFunc", [inputs], scope, [(dtype, None) for dtype in types], **attrs)
     _callbacks[token] = node.graph._state[token] = _Callback(func, node)

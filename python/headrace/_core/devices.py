@@ -10,6 +10,9 @@ ALL = 2**31 - 1
 @dataclass
 class Settings:
     precision: str = "float32"
+    # These are for eager execution, since a session has its own.
+    threads: int = 0
+    is_soft: bool = False
 
     @property
     def default_device(self) -> str:

@@ -139,6 +139,11 @@ def by_name(name: str) -> DType:
     return find(name) or DType(name, 0)
 
 
+@functools.lru_cache(256)
+def _find_for_numpy(described: np.dtype[Any]) -> DType | None:
+    return string if described.kind in "SUO" else _KNOWN.get(described.name)
+
+
 def as_dtype(type_value: Any) -> DType:
     """Accepts a DType, its name or number, or a NumPy type."""
     if isinstance(type_value, DType):
@@ -146,9 +151,6 @@ def as_dtype(type_value: Any) -> DType:
     if isinstance(type_value, str | int | type) and type_value in _KNOWN:
         return _KNOWN[type_value]
     if isinstance(type_value, np.dtype | type):
-        described = np.dtype(type_value)
-        if described.kind in "SUO":
-            return string
-        if described.name in _KNOWN:
-            return _KNOWN[described.name]
+        if found := _find_for_numpy(np.dtype(type_value)):
+            return found
     raise TypeError(f"{type_value!r} is not an element type that Headrace supports")

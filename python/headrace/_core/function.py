@@ -7,6 +7,7 @@ from headrace._core import attributes
 from headrace._core.attributes import FunctionName
 from headrace._core.dtypes import DType
 from headrace._core.graph import Graph
+from headrace._core.program_order import ProgramOrder
 from headrace._core.tensor import Operation, Tensor
 
 # Constants up to this size are copied into a function, where they can decide shapes. Floats are
@@ -36,16 +37,15 @@ class FunctionGraph(Graph):
         self._referenced: set[Tensor] = set()
         # From an argument to the variable of the outermost graph that it stands for.
         self._variables: dict[Tensor, Tensor] = {}
+        self.has_effects = False
+        self._order = outer._order and ProgramOrder(self)
         self._root = outer._root
+        self._outside = outer._outside
         self._collections = outer._collections
         self._state = outer._state
         self._scopes.name = outer._scopes.name
         self._scopes.device = outer._scopes.device
         self._state.setdefault("functions", {})[self.name] = self
-
-    def _add_source(self, op_type: str, name: str, attrs: dict[str, Any], results: Any = None) -> Tensor:
-        with self.control_dependencies(None), self.name_scope(None):
-            return self.create_op(op_type, (), attrs, name, results).outputs[0]
 
     def add_argument(self, dtype: DType, shape: Any) -> Tensor:
         attrs = {"T": dtype, "index": len(self.arguments)}
@@ -53,8 +53,10 @@ class FunctionGraph(Graph):
         return self.arguments[-1]
 
     def _adopt(self, tensor: Tensor) -> Tensor:
-        if tensor.graph is self:
+        if not tensor._is_eager and tensor.graph is self:
             return tensor
+        if not tensor._is_eager and tensor in self._root._stand_ins:
+            return self._adopt(self._root._stand_ins[tensor])
         tensor = self.outer._adopt(tensor)
         if (known := self._constants.get(tensor)) is not None:
             return known
@@ -76,6 +78,9 @@ class FunctionGraph(Graph):
             self.outer_controls[operation] = None
         return operation.graph is self
 
+    def _find_variable(self, tensor: Tensor) -> Tensor | None:
+        return self._variables.get(tensor)
+
     def _note_reference(self, variable: Tensor) -> None:
         found = find_variable(variable)
         if found is None:
@@ -93,12 +98,15 @@ class FunctionGraph(Graph):
                 attrs = {"T": output.dtype, "index": len(self.outputs)}
                 self.outputs.append(self.create_op("_Retval", [output], attrs, "result", []).inputs[0])
 
+    def keep_effects(self) -> None:
+        """Makes a call run the stateful nodes that are in program order, even if no result needs them."""
+        if self._order and self._order.last_effect:
+            self.has_effects = True
+            self.create_op("_ControlRetval", name="effects", results=[], after=[self._order.last_effect])
+
 
 def find_variable(tensor: Tensor) -> Tensor | None:
-    """The variable of the outermost graph that `tensor` is, or stands for."""
-    if isinstance(tensor.graph, FunctionGraph):
-        return tensor.graph._variables.get(tensor)
-    return tensor if tensor.op.type in ("VariableV2", "Variable") else None
+    return tensor.graph._find_variable(tensor)
 
 
 def share_captures(functions: Sequence[FunctionGraph]) -> list[Tensor]:

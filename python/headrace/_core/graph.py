@@ -10,13 +10,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 import _headrace
-from headrace._core import attributes, defaults, devices, messages
+from headrace._core import attributes, defaults, devices, dtypes, messages
 from headrace._core.dtypes import DType
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operand, Operation, Tensor
+
+if TYPE_CHECKING:
+    from headrace._core.program_order import ProgramOrder
 
 _PACKAGE = str(Path(__file__).parents[1]) + "/"
 _NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
@@ -67,10 +73,22 @@ def as_operation(value: Any) -> Operation:
     return operation
 
 
+def as_operations(values: Iterable[Any]) -> list[Operation]:
+    """Leaves out what has already run. In a `tf.function`, None may stand for that."""
+    may_be_none = bool(defaults.stacks.graphs) and defaults.stacks.graphs[-1]._order is not None
+    return [as_operation(x) for x in values if not (may_be_none if x is None else getattr(x, "_is_eager", False))]
+
+
 class Graph:
     """Nodes are only ever added, so a session that is open sees them too."""
 
     building_function = False
+    # An eager graph runs each op at once, and keeps no nodes.
+    is_eager = False
+    # Only in a `tf.function` do stateful nodes wait for each other.
+    _order: ProgramOrder | None = None
+    # The copies to read for the tensors of a `tf.function`, while one of its gradient rules runs.
+    _stand_ins: Mapping[Tensor, Tensor] = MappingProxyType({})
 
     def __init__(self, *, _native: _headrace.Graph | None = None) -> None:
         self._native = _headrace.Graph() if _native is None else _native
@@ -81,6 +99,8 @@ class Graph:
         # What other modules keep for this graph and its functions, each under a key of its own.
         self._state: dict[str, Any] = {}
         self._root = self
+        # Where variables are made. For a `tf.function`, that is where it was called.
+        self._outside = self
         self.finalized = False
         self.seed: int | None = None
 
@@ -125,8 +145,11 @@ class Graph:
         self._check_is_open()
         scopes = self._scopes
         name = name or op_type
-        tensors = [self._adopt(tensor)._id for tensor in inputs]
-        controls = [operation._id for operation in dict.fromkeys((*scopes.after, *after)) if self._awaits(operation)]
+        inputs = [self._adopt(tensor) for tensor in inputs]
+        if self._order:
+            inputs, after = self._order.arrange(op_type, inputs, attrs or {}, after)
+        tensors = [tensor._id for tensor in inputs]
+        controls = [operation._id for operation in dict.fromkeys((*after, *scopes.after)) if self._awaits(operation)]
         encoded = {key: attributes.encode(value) for key, value in (attrs or {}).items() if value is not None}
         if rule := self._root._scopes.gradient_rules.get(op_type):
             encoded["_gradient_op_type"] = rule.encode()
@@ -137,7 +160,18 @@ class Graph:
                 raise ValueError(f"'{name}' is not a valid name for a node")
             position = self._native.add_node(op_type, name, tensors, controls, encoded, scopes.device, stated)
             self._wrap_new_nodes()
-        return self._operations[position]
+        operation = self._operations[position]
+        operation._is_inferred = results is None
+        if self._order:
+            self._order.note(operation, inputs, attrs or {})
+        return operation
+
+    def _add_source(self, op_type: str, name: str, attrs: dict[str, Any], results: Any = None) -> Tensor:
+        with self.control_dependencies(None), self.name_scope(None):
+            return self.create_op(op_type, (), attrs, name, results).outputs[0]
+
+    def _add_constant(self, array: NDArray[Any], name: str = "Const") -> Tensor:
+        return self._add_source("Const", name, {"value": array, "dtype": dtypes.as_dtype(array.dtype)})
 
     def _wrap_new_nodes(self) -> None:
         """Must follow each native call that adds nodes, under the lock."""
@@ -147,9 +181,17 @@ class Graph:
 
     def _adopt(self, tensor: Tensor) -> Tensor:
         """The tensor of this graph that a new node reads for `tensor`."""
-        if tensor.graph is not self:
-            raise ValueError(_describe_stranger(tensor.name, tensor.graph))
-        return tensor
+        if tensor._is_eager:
+            return self._add_constant(np.asarray(tensor))
+        if tensor.graph is self:
+            return tensor
+        if tensor in self._stand_ins:
+            return self._adopt(self._stand_ins[tensor])
+        tensor.graph._root._check_is_in_scope(tensor)
+        raise ValueError(_describe_stranger(tensor.name, tensor.graph))
+
+    def _check_is_in_scope(self, tensor: Tensor) -> None:
+        """Raises if `tensor`, of this graph, has outlived the `tf.function` that made it."""
 
     def _awaits(self, operation: Operation) -> bool:
         """Whether a new node that must follow `operation` needs a control edge from it."""
@@ -157,8 +199,30 @@ class Graph:
             raise ValueError(_describe_stranger(operation.name, operation.graph))
         return True
 
+    def _find_variable(self, tensor: Tensor) -> Tensor | None:
+        """The variable of the outermost graph that `tensor`, of this graph, is or stands for."""
+        return tensor if tensor.op.type in ("VariableV2", "Variable") else None
+
     def _note_reference(self, variable: Tensor) -> None:
         """Records that a node needs `variable` itself, not just its value."""
+
+    def _declare(self, variable: Any) -> Tensor:
+        """This graph's node for an eager variable."""
+        raise RuntimeError(
+            f"variable '{variable.name}' was made eagerly, so only a tf.function can use it in a graph; "
+            "call tf.compat.v1.disable_eager_execution() first, or make it inside the graph"
+        )
+
+    def _admit_variable(self, initial_value: Any) -> Any:
+        """Called before a variable is made. Returns its initial value as `_outside` can use it."""
+        return initial_value
+
+    def _set_seed(self, seed: int | None) -> None:
+        self.seed = seed
+
+    def _convert(self, function: Any) -> Any:
+        """`function` as AutoGraph rewrites it, if this graph is being traced with that."""
+        return function
 
     # Scopes
 
@@ -187,7 +251,7 @@ class Graph:
         """Makes new nodes wait for these too. None makes them wait for nothing."""
         if control_inputs is None:
             return self._scoped("after", ())
-        return self._scoped("after", (*self._scopes.after, *map(as_operation, control_inputs)))
+        return self._scoped("after", (*self._scopes.after, *as_operations(control_inputs)))
 
     def device(self, device_name: str | None) -> AbstractContextManager[Any]:
         if not isinstance(device_name, str | None):
@@ -226,6 +290,8 @@ class Graph:
             return operation.outputs[int(port)] if colon else operation
         if not isinstance(obj, Operand | Operation):
             raise TypeError(f"expected a tensor, an operation or the name of one, got {obj!r}")
+        if obj._is_eager:
+            raise TypeError(f"{obj!r:.100} is eager, so it is in no graph; call tf.compat.v1.disable_eager_execution()")
         element = obj._as_tensor() if isinstance(obj, Operand) else obj
         if element.graph is not self:
             raise ValueError(_describe_stranger(element.name, element.graph))
@@ -272,6 +338,6 @@ class Graph:
 
 
 def _describe_stranger(name: str, graph: Graph) -> str:
-    if graph.building_function:
+    if graph is not graph._root:
         return f"'{name}' was made inside a branch or a loop, so it cannot be used outside; return it from there"
     return f"'{name}' belongs to another graph"

@@ -8,7 +8,7 @@ from typing import Any
 from headrace._core import files
 from headrace._core.building import constant, convert_to_tensor
 from headrace._core.graph import Graph
-from headrace._core.scopes import get_default_graph
+from headrace._core.scopes import get_session_graph
 from headrace._core.session import Session
 from headrace._core.tensor import Operation, Tensor
 
@@ -24,7 +24,7 @@ def import_graph_def(
     """Adds the nodes to the default graph, under `name`. An op that Headrace lacks fails only a run that needs it."""
     if not hasattr(graph_def, "node"):
         raise TypeError(f"expected a GraphDef, got {type(graph_def).__name__}")
-    graph = get_default_graph()
+    graph = get_session_graph()
     graph._check_is_open()
     names = {node.name for node in graph_def.node} if return_elements else set()
     if unknown := [element for element in return_elements or () if element.partition(":")[0] not in names]:

@@ -1,5 +1,6 @@
 """What a session keeps for one choice of fetches and feeds."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,6 +12,15 @@ from headrace._core.building import to_array
 from headrace._core.graph import Graph
 from headrace._core.summary_step import SummaryStep, is_summary
 from headrace._core.tensor import Operation, Tensor, get_static_value
+from headrace.errors import OpError
+
+
+def blame(error: OpError, root: Graph) -> None:
+    """Gives the error the node that its message names, and so the line that made it."""
+    match = re.search("node '([^']+)'", error.message)
+    for graph in [root, *root._state.get("functions", {}).values()] if match else ():
+        if error.op is None and match and (position := graph._native.find_node(match[1])) is not None:
+            error.op = graph._operations[position]
 
 
 class _StagedStep:
@@ -68,20 +78,21 @@ class Plan:
         if operations := [element for element in feeds if isinstance(element, Operation)]:
             raise TypeError(f"cannot feed {operations[0]!r}: only tensors can be fed")
         fed = [tensor for tensor in feeds if isinstance(tensor, Tensor)]
+        is_fed = set(fed)
         # What needs no computing: None for an operation, and the value of a constant string.
         known: dict[Tensor | Operation, Any] = {}
         for element in fetches:
             if isinstance(element, Operation):
                 known[element] = None
-            elif element.dtype is dtypes.string and element.op.type == "Const" and element not in fed:
+            elif element.dtype is dtypes.string and element.op.type == "Const" and element not in is_fed:
                 known[element] = get_static_value(element)
         computed = [x for x in dict.fromkeys(fetches) if isinstance(x, Tensor) and x not in known]
         targets = [element if isinstance(element, Operation) else element.op for element in known]
         awaited = [target._id for target in targets if target.type != "Const" or target.control_inputs]
 
         self.step: Any
-        if any(map(is_summary, [*targets, *(x.op for x in computed if x not in fed)])):
-            self.step = SummaryStep(computed, [graph._operations[node] for node in awaited], fed)
+        if any(map(is_summary, [*targets, *(x.op for x in computed if x not in is_fed)])):
+            self.step = SummaryStep(computed, [graph._operations[node] for node in awaited], is_fed)
             self.step.plan = Plan(session, graph, self.step.operands, feeds)
         else:
             stages = session.prepare(graph._native, ([x._id for x in fed], [x._id for x in computed], awaited))

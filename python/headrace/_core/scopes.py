@@ -5,58 +5,89 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
+from headrace._core import behavior
 from headrace._core.defaults import stacks
 from headrace._core.graph import Graph
 from headrace._core.tensor import Operand, Operation
 
 __all__ = [
     "add_to_collection", "add_to_collections", "colocate_with", "control_dependencies", "device", "executing_eagerly",
-    "get_collection", "get_collection_ref", "get_default_graph", "init_scope", "name_scope", "reset_default_graph",
+    "executing_eagerly_outside_functions", "get_collection", "get_collection_ref", "init_scope", "name_scope",
+    "reset_default_graph",
 ]  # fmt: skip
 
-_global_graph = [Graph()]
+
+class _Outermost:
+    """The defaults outside any `as_default`, with and without eager execution."""
+
+    eager: Graph
+    graph = Graph()
+
+
+outermost = _Outermost()
 
 
 def get_default_graph() -> Graph:
-    return stacks.graphs[-1] if stacks.graphs else _global_graph[0]
+    """Where a new op goes."""
+    if graphs := stacks.graphs:
+        return graphs[-1]
+    return outermost.eager if behavior.eager_execution else outermost.graph
+
+
+def get_session_graph() -> Graph:
+    """The graph that new ops go to, or the global one while they run eagerly."""
+    graph = get_default_graph()
+    return outermost.graph if graph.is_eager else graph
 
 
 def reset_default_graph() -> None:
     if stacks.graphs:
         raise AssertionError("the default graph cannot be reset inside `with graph.as_default()` or `with Session()`")
-    _global_graph[0] = Graph()
+    outermost.graph = Graph()
+    outermost.eager._collections.clear()
+    outermost.eager._state.clear()
 
 
 def executing_eagerly() -> bool:
-    return False
+    return get_default_graph().is_eager
+
+
+def executing_eagerly_outside_functions() -> bool:
+    return get_default_graph()._outside.is_eager
 
 
 def choose_graph(values: Iterable[Any]) -> Graph:
     """Where a node that reads `values` goes: in the function being built, or else in their graph."""
     default = get_default_graph()
-    if default.building_function:
+    if default.building_function or default._stand_ins:
         return default
     for value in values:
-        for item in value if isinstance(value, list | tuple) else (value,):
-            if isinstance(item, Operand | Operation):
-                return (item._as_tensor() if isinstance(item, Operand) else item).graph._root
+        for item in value if isinstance(value, (list, tuple)) else (value,):
+            if isinstance(item, (Operand, Operation)) and not item._is_eager:
+                return item.graph._root
     return default
 
 
 @contextlib.contextmanager
-def name_scope(name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None) -> Iterator[str]:
-    """Puts a prefix on the names of new nodes, and makes the graph of `values` the default."""
-    graph = choose_graph(values or ())
-    with graph.as_default(), graph.name_scope(default_name if name is None else name) as scope:
+def _enter(graph: Graph, name: str | None) -> Iterator[str]:
+    with graph.as_default(), graph.name_scope(name) as scope:
         yield scope
+
+
+def name_scope(
+    name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None
+) -> AbstractContextManager[str]:
+    """Puts a prefix on the names of new nodes, and makes the graph of `values` the default."""
+    graph, chosen = choose_graph(values or ()), default_name if name is None else name
+    return graph.name_scope(chosen) if graph.is_eager else _enter(graph, chosen)
 
 
 @contextlib.contextmanager
 def init_scope() -> Iterator[None]:
-    """Leaves all branches, loops and control dependencies, as the making of a variable must."""
+    """Leaves all functions, branches, loops and control dependencies, as the making of a variable must."""
     graph = get_default_graph()
-    root = graph._root
-    with root.as_default(), root.name_scope(graph._scopes.name), root.control_dependencies(None):
+    outside = graph._outside
+    with outside.as_default(), outside.name_scope(graph._scopes.name), outside.control_dependencies(None):
         yield
 
 

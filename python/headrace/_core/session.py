@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self
@@ -13,8 +12,8 @@ from headrace import nest
 from headrace._core import callbacks, defaults, devices
 from headrace._core.config import ConfigProto, RunMetadata, RunOptions
 from headrace._core.graph import Graph
-from headrace._core.plans import Plan
-from headrace._core.scopes import get_default_graph
+from headrace._core.plans import Plan, blame
+from headrace._core.scopes import get_session_graph
 from headrace._core.tensor import Operation, Tensor
 from headrace.errors import OpError
 
@@ -29,7 +28,7 @@ class Session:
             raise ValueError(f"a session runs in this process, so its target must be empty, not {target!r}")
         if not isinstance(graph, Graph | None):
             raise TypeError(f"expected a Graph, got {graph!r}")
-        self.graph = graph or get_default_graph()
+        self.graph = graph or get_session_graph()
         self._config = config or ConfigProto()
         self._timeout = self._config.operation_timeout_in_ms
         self._native = _headrace.Session(
@@ -68,7 +67,7 @@ class Session:
                 feeds.values(), (options and options.timeout_in_ms) or self._timeout, callbacks.call
             )
         except OpError as error:
-            self._blame(error)
+            blame(error, self.graph)
             raise
         if run_metadata is not None and options and options.output_partition_graphs:
             run_metadata.partition_graphs = plan.describe(feeds.values())
@@ -100,7 +99,7 @@ class Session:
         try:
             plan = Plan(self._native, self.graph, [self._find(leaf, "fetch") for leaf in leaves], fed)
         except OpError as error:
-            self._blame(error)
+            blame(error, self.graph)
             raise
         self._plans.setdefault((tuple(fetches) if is_list else fetches, is_list, *feeds), plan)
         return self.run(fetches, feeds, *extras)
@@ -111,12 +110,6 @@ class Session:
         except (KeyError, TypeError, ValueError) as error:
             kind = TypeError if role == "feed" or isinstance(error, TypeError) else ValueError
             raise kind(f"cannot {role} {element!r}: {error.args[0]}") from None
-
-    def _blame(self, error: OpError) -> None:
-        match = re.search("node '([^']+)'", error.message)
-        for graph in [self.graph, *self.graph._state.get("functions", {}).values()] if match else ():
-            if error.op is None and match and (position := graph._native.find_node(match[1])) is not None:
-                error.op = graph._operations[position]
 
     def make_callable(self, fetches: Any, feed_list: Sequence[Any] | None = None) -> Callable[..., Any]:
         return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))

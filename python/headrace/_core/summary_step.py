@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ _COLOR_TYPES = {1: 0, 3: 2, 4: 6}
 _RED = np.array([255, 0, 0, 255], np.uint8)
 
 
-def _encode_scalar(node: Operation, tag: str, value: Any) -> bytes:
+def encode_scalar(tag: str, value: Any) -> bytes:
     if np.ndim(value) != 0:
         raise ValueError(f"expected a scalar, got shape {value.shape}")
     return _headrace.encode_scalar(tag, float(value))
@@ -47,10 +47,9 @@ def _encode_png(pixels: NDArray[Any]) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
-def _encode_images(node: Operation, tag: str, images: Any) -> bytes:
+def encode_images(tag: str, images: Any, limit: int) -> bytes:
     if np.ndim(images) != 4 or images.shape[3] not in _COLOR_TYPES or 0 in images.shape[1:]:
         raise ValueError(f"expected a batch of images with 1, 3 or 4 channels, got shape {np.shape(images)}")
-    limit = node.graph._native.attribute(node._id, "max_images") or 3
     height, width, channels = images.shape[1:]
     summary = messages.message_class("Summary")()
     for position, image in enumerate(images[:limit]):
@@ -62,10 +61,12 @@ def _encode_images(node: Operation, tag: str, images: Any) -> bytes:
     return bytes(summary.SerializeToString())
 
 
-_ENCODERS = {
-    "ScalarSummary": _encode_scalar,
+_ENCODERS: dict[str, Callable[[Operation, str, Any], bytes]] = {
+    "ScalarSummary": lambda _, tag, value: encode_scalar(tag, value),
     "HistogramSummary": lambda _, tag, values: _headrace.encode_histogram(tag, values),
-    "ImageSummary": _encode_images,
+    "ImageSummary": lambda node, tag, images: encode_images(
+        tag, images, node.graph._native.attribute(node._id, "max_images") or 3
+    ),
 }
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from headrace import _ops
-from headrace._core import attributes, defaults, dtypes
+from headrace._core import attributes, behavior, defaults, dtypes
 from headrace._core.dtypes import DType
 from headrace._core.shapes import TensorShape
 from headrace.errors import OperatorNotAllowedInGraphError
@@ -31,15 +31,47 @@ def _operators(function: str, name: str) -> tuple[Operator, Operator]:
     return forward, reflected
 
 
+class Reference:
+    """A key for a dictionary or a set, since `==` on tensors and variables may compare their elements."""
+
+    __slots__ = ("_target",)
+
+    def __init__(self, target: Operand) -> None:
+        self._target = target
+
+    def deref(self) -> Any:
+        return self._target
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and other._target is self._target
+
+    def __hash__(self) -> int:
+        return id(self._target)
+
+    def __repr__(self) -> str:
+        return f"<Reference wrapping {self._target!r}>"
+
+
 class Operand:
     """Whatever stands for a tensor, as a variable does. A subclass defines `_as_tensor`."""
 
     __slots__ = ()
     # Makes NumPy leave `array + tensor` to the tensor.
     __array_priority__ = 100
+    # An eager operand holds its own value, and has no `graph`.
+    _is_eager = False
+    dtype: DType
+    graph: Graph
 
     def _as_tensor(self) -> Tensor:
         raise NotImplementedError
+
+    def _as_reference(self) -> Tensor:
+        """What an op that updates this takes as its input."""
+        return self._as_tensor()
+
+    def ref(self) -> Reference:
+        return Reference(self)
 
     __add__, __radd__ = _operators("add", "add")
     __sub__, __rsub__ = _operators("subtract", "sub")
@@ -91,7 +123,7 @@ class Tensor(Operand):
 
     def __init__(self, op: Operation, value_index: int, dtype: DType) -> None:
         self.op = op
-        self.graph: Graph = op.graph
+        self.graph = op.graph
         self.value_index = value_index
         self.dtype = dtype
         self._id = (op._id, value_index)
@@ -143,14 +175,30 @@ class Tensor(Operand):
     def __repr__(self) -> str:
         return f"<tf.Tensor '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
 
-    def __bool__(self) -> NoReturn:
+    def __bool__(self) -> bool:
         raise OperatorNotAllowedInGraphError(
-            f"{self} is not a Python bool: it has no value until a session runs it. Use tf.cond, or `is not None`."
+            f"{self} is not a Python bool: it has no value until its graph runs. "
+            "Use tf.cond, a tf.function with AutoGraph, or `is not None`."
         )
+
+    def _compares_elements(self) -> bool:
+        return behavior.tensor_equality and self.graph._root.building_function
+
+    def __eq__(self, other: object) -> Any:
+        return _ops.elementwise.compare(self, other, True) if self._compares_elements() else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return _ops.elementwise.compare(self, other, False) if self._compares_elements() else NotImplemented
+
+    __hash__ = object.__hash__
 
 
 class Operation:
     """A node. Graphs make these; see `Graph.create_op`."""
+
+    _is_eager = False
+    # Whether the op library found the outputs' types and shapes.
+    _is_inferred = False
 
     def __init__(self, graph: Graph, position: int, defined_at: tuple[str, int] | None) -> None:
         self.graph = graph

@@ -56,6 +56,10 @@ class TestCase(unittest.TestCase):
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def evaluate(self, tensors: Any) -> Any:
+        if all(getattr(leaf, "_is_eager", leaf is None) for leaf in nest.flatten(tensors)):
+            return nest.map_structure(
+                lambda x: np.array(x._as_tensor())[()] if isinstance(x, Operand) else None, tensors
+            )
         if session := get_default_session():
             return session.run(tensors)
         with self.cached_session() as session:

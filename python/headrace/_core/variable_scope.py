@@ -14,7 +14,7 @@ from typing import Any
 from headrace._core import dtypes
 from headrace._core.building import convert_to_tensor, to_array
 from headrace._core.graph import GraphKeys
-from headrace._core.scopes import choose_graph, get_default_graph, init_scope, name_scope
+from headrace._core.scopes import choose_graph, executing_eagerly, get_default_graph, init_scope, name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operand
 from headrace._core.variables import Variable
@@ -147,6 +147,8 @@ def _find_shared(name: str, shape: TensorShape, dtype: dtypes.DType | None, reus
         if reuse is True:
             raise ValueError(f"variable {name} does not exist, or get_variable did not make it; use reuse=AUTO_REUSE")
         return None
+    if not reuse and executing_eagerly():
+        return None
     if not reuse:
         raise ValueError(f"variable {name} already exists; to share it, give the scope reuse=True or reuse=AUTO_REUSE")
     if not shape.is_compatible_with(found.shape):
@@ -187,14 +189,15 @@ def _get_or_make(
     found = _find_shared(name, sizes, None if is_value else element, reuse)
     if found is not None:
         return found
-    with init_scope(), name_scope(None):
+    graph = get_default_graph()
+    with name_scope(None):
         value = initializer if is_value else functools.partial(_make_initial_value, name, sizes, element, initializer)
         variable = Variable(value, trainable, collections, name=name, constraint=constraint)
-        variable.graph._state["shared variables"][name] = variable
-        with name_scope(name + "/Regularizer/"):
-            penalty = regularizer(variable) if regularizer else None
+    graph._state["shared variables"][name] = variable
+    with init_scope(), name_scope(name + "/Regularizer/"):
+        penalty = regularizer(variable) if regularizer else None
         if penalty is not None:
-            variable.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, convert_to_tensor(penalty))
+            graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, convert_to_tensor(penalty))
     return variable
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 
 from headrace._core import defaults
 from headrace._core.building import TensorLike, apply, convert_to_tensor
 from headrace._core.graph import GraphKeys
-from headrace._core.scopes import get_collection, get_default_graph, init_scope, name_scope
+from headrace._core.scopes import choose_graph, get_collection, get_default_graph, init_scope, name_scope
 from headrace._core.session import Session
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operand, Operation, Tensor
@@ -26,6 +27,14 @@ __all__ = [
 
 class Variable(Operand):
     """A tensor whose value a session keeps between runs. Its shape is fixed."""
+
+    # What `Variable(...)` makes while ops run eagerly.
+    _eager_class: ClassVar[type[Variable]]
+
+    def __new__(cls, initial_value: Any = None, *args: Any, **kwargs: Any) -> Variable:
+        if cls is Variable and choose_graph([initial_value])._outside.is_eager:
+            return object.__new__(cls._eager_class)
+        return object.__new__(cls)
 
     def __init__(
         self,
@@ -45,9 +54,8 @@ class Variable(Operand):
             raise ValueError("a variable needs an initial value")
         self.trainable = trainable is None or bool(trainable)
         self.constraint = constraint
-        with name_scope(name, "Variable", [initial_value]) as scope, init_scope():
-            value = initial_value() if callable(initial_value) else initial_value
-            initial = convert_to_tensor(value, dtype, name="initial_value")
+        with name_scope(name, "Variable", [initial_value]) as scope, self._leave_functions(initial_value) as given:
+            initial = convert_to_tensor(given() if callable(given) else given, dtype, name="initial_value")
             initial.set_shape(shape)
             if initial.graph.building_function:
                 raise ValueError(f"variable '{scope[:-1]}' is made in a branch or a loop; give a callable as its value")
@@ -59,6 +67,13 @@ class Variable(Operand):
             self._bind(node.outputs[0], state.assign(node.outputs[0], _await_initializers(initial)).op)
             keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
             graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * self.trainable, self)
+
+    @contextlib.contextmanager
+    def _leave_functions(self, initial_value: Any) -> Iterator[Any]:
+        """An `init_scope` that gives the initial value as it is known there."""
+        value = get_default_graph()._root._admit_variable(initial_value)
+        with init_scope():
+            yield value
 
     def _bind(self, tensor: Tensor, initializer: Operation) -> None:
         self._tensor = tensor
@@ -75,7 +90,7 @@ class Variable(Operand):
     @classmethod
     def _from_nodes(cls, tensor: Tensor, initializer: Operation, trainable: bool) -> Variable:
         """The variable of nodes that were imported."""
-        variable = cls.__new__(cls)
+        variable = object.__new__(cls)
         variable.trainable = trainable
         variable.constraint = None
         variable._bind(tensor, initializer)
@@ -124,6 +139,15 @@ class Variable(Operand):
 
     def scatter_sub(self, sparse_delta: Any, use_locking: bool = False, name: str | None = None) -> Tensor:
         return state.scatter_sub(self, sparse_delta.indices, sparse_delta.values, use_locking, name)
+
+    def scatter_nd_update(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
+        return self.assign(apply("TensorScatterUpdate", [self, indices, updates]), name=name)
+
+    def scatter_nd_add(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
+        return self.assign(apply("TensorScatterAdd", [self, indices, updates]), name=name)
+
+    def scatter_nd_sub(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
+        return self.assign(apply("TensorScatterSub", [self, indices, updates]), name=name)
 
     def eval(self, session: Session | None = None) -> Any:
         return self._tensor.eval(session=session)
@@ -189,7 +213,7 @@ def moving_average_variables(scope: str | None = None) -> list[Variable]:
 
 
 def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
-    return control_flow.group(*(variable.initializer for variable in var_list), name=name)
+    return control_flow.group(*(variable.initializer for variable in var_list if not variable._is_eager), name=name)
 
 
 def global_variables_initializer() -> Operation:

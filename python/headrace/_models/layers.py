@@ -313,7 +313,8 @@ class BatchNormalization(Layer):
         if isinstance(training, Operand) or training:
             for average, value in (self.moving_mean, mean), (self.moving_variance, averaged):
                 self.updates.append(move_average(average, value, self.momentum))
-                add_to_collection(GraphKeys.UPDATE_OPS, self.updates[-1].op)
+                if not average._is_eager:
+                    add_to_collection(GraphKeys.UPDATE_OPS, self.updates[-1].op)
         sizes = [-1] + [1] * (rank - 1 - self.axis % rank)
         mean, variance, offset, scale = (
             x if x is None else arrays.reshape(x, sizes) for x in (mean, variance, self.beta, self.gamma)

@@ -1,6 +1,7 @@
 """Branches and loops, as `If` and `While` nodes that call function graphs."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,8 +9,8 @@ from headrace import nest
 from headrace._core import dtypes
 from headrace._core.building import TensorLike, apply_op, convert_to_tensor
 from headrace._core.function import FunctionGraph, share_captures
-from headrace._core.graph import as_operation
-from headrace._core.scopes import choose_graph, control_dependencies, get_default_graph, name_scope
+from headrace._core.graph import as_operations
+from headrace._core.scopes import choose_graph, control_dependencies, executing_eagerly, get_default_graph, name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operation, Tensor
 from headrace._ops import arrays, checks, elementwise
@@ -24,11 +25,11 @@ def no_op(name: str | None = None) -> Operation:
 
 def group(*inputs: Any, name: str | None = None) -> Operation:
     """An operation that runs all of `inputs`."""
-    operations = [as_operation(item) for item in nest.flatten(inputs)]
+    operations = as_operations(x for x in nest.flatten(inputs) if x is not None or not executing_eagerly())
     return choose_graph(operations).create_op("NoOp", name=name or "group_deps", after=operations)
 
 
-def _to_edge(value: Any, dtype: dtypes.DType | None = None) -> Tensor:
+def to_edge(value: Any, dtype: dtypes.DType | None = None) -> Tensor:
     """The tensor that carries a value into or out of a function."""
     if isinstance(value, TensorArray):
         return value.flow
@@ -44,13 +45,15 @@ def _from_edges(examples: Sequence[Any], edges: Sequence[Tensor]) -> list[Any]:
 
 
 def _call(op_type: str, inputs: list[Tensor], functions: list[FunctionGraph], results: Any, **attrs: Any) -> Operation:
+    for function in functions:
+        function.keep_effects()
     after = [operation for function in functions for operation in function.outer_controls]
     attrs["output_shapes"] = [shape for _, shape in results]
     graph = get_default_graph()
     return graph.create_op(op_type, inputs, attrs, graph._scopes.name, results, after)
 
 
-def _to_predicate(value: TensorLike) -> Tensor:
+def to_predicate(value: TensorLike) -> Tensor:
     predicate = convert_to_tensor(value, name="predicate")
     if predicate.dtype is not dtypes.bool:
         raise TypeError(f"expected a bool as the condition, got {predicate}")
@@ -68,34 +71,49 @@ def cond(
     strict: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Calls both functions now. A run executes only the nodes that the chosen one made."""
+    """In a graph this calls both functions now, and a run executes only the nodes that the chosen one made."""
     if not callable(true_fn) or not callable(false_fn):
         raise TypeError("cond needs a callable for each branch")
     with name_scope(name, "cond", [pred]):
-        predicate = _to_predicate(pred)
-        branches = [FunctionGraph(role, get_default_graph()) for role in ("cond_true", "cond_false")]
-        returned = []
-        for branch, build in zip(branches, (true_fn, false_fn), strict=True):
-            # Sharing the names keeps those of the two branches apart in messages.
-            with branch.as_default(), name_scope(branch._scopes.name + branch.name.name + "/"):
-                returned.append(build() if strict else _unwrap(build()))
-                branch.set_outputs([_to_edge(leaf) for leaf in nest.flatten(returned[-1]) if leaf is not None])
-        nest.assert_same_structure(returned[0], returned[1], check_types=False)
-        leaves, others = map(nest.flatten, returned)
-        if [leaf is None for leaf in leaves] != [leaf is None for leaf in others]:
-            raise ValueError(f"the branches must return None in the same places, but return {returned}")
-        results = []
-        for first, second in zip(branches[0].outputs, branches[1].outputs, strict=True):
-            if first.dtype is not second.dtype:
-                raise ValueError(f"the branches return different types: {first.dtype.name} and {second.dtype.name}")
-            results.append((first.dtype, first.shape.most_specific_compatible_shape(second.shape)))
+        predicate = to_predicate(pred)
+        if executing_eagerly():
+            result = true_fn() if predicate else false_fn()
+            return result if strict else _unwrap(result)
+        branches, returned = trace_branches(true_fn, false_fn)
+        return join_branches(predicate, branches, returned if strict else [_unwrap(result) for result in returned])
 
-        captured = share_captures(branches)
-        types = {"Tcond": dtypes.bool, "Tin": [x.dtype for x in captured], "Tout": [dtype for dtype, _ in results]}
-        functions = {"then_branch": branches[0].name, "else_branch": branches[1].name}
-        node = _call("If", [predicate, *captured], branches, results, **types, **functions)
-        values = iter(_from_edges([leaf for leaf in leaves if leaf is not None], node.outputs))
-        return nest.pack_sequence_as(returned[0], [None if leaf is None else next(values) for leaf in leaves])
+
+def trace_branches(true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> tuple[list[FunctionGraph], list[Any]]:
+    branches = [FunctionGraph(role, get_default_graph()) for role in ("cond_true", "cond_false")]
+    returned = []
+    for branch, build in zip(branches, (true_fn, false_fn), strict=True):
+        # Sharing the names keeps those of the two branches apart in messages.
+        branch._scopes.name += branch.name.name + "/"
+        with branch.as_default():
+            returned.append(build())
+    return branches, returned
+
+
+def join_branches(predicate: Tensor, branches: list[FunctionGraph], returned: list[Any]) -> Any:
+    nest.assert_same_structure(returned[0], returned[1], check_types=False)
+    leaves, others = map(nest.flatten, returned)
+    if [leaf is None for leaf in leaves] != [leaf is None for leaf in others]:
+        raise ValueError(f"the branches must return None in the same places, but return {returned}")
+    for branch, given in zip(branches, (leaves, others), strict=True):
+        with branch.as_default():
+            branch.set_outputs([to_edge(leaf) for leaf in given if leaf is not None])
+    results = []
+    for first, second in zip(branches[0].outputs, branches[1].outputs, strict=True):
+        if first.dtype is not second.dtype:
+            raise ValueError(f"the branches return different types: {first.dtype.name} and {second.dtype.name}")
+        results.append((first.dtype, first.shape.most_specific_compatible_shape(second.shape)))
+
+    captured = share_captures(branches)
+    types = {"Tcond": dtypes.bool, "Tin": [x.dtype for x in captured], "Tout": [dtype for dtype, _ in results]}
+    functions = {"then_branch": branches[0].name, "else_branch": branches[1].name}
+    node = _call("If", [predicate, *captured], branches, results, **types, **functions)
+    values = iter(_from_edges([leaf for leaf in leaves if leaf is not None], node.outputs))
+    return nest.pack_sequence_as(returned[0], [None if leaf is None else next(values) for leaf in leaves])
 
 
 def case(
@@ -110,7 +128,7 @@ def case(
     if not pairs and default is None:
         raise ValueError("case needs at least one branch")
     with name_scope(name, "case", [pred for pred, _ in pairs]):
-        pairs = [(_to_predicate(pred), function) for pred, function in pairs]
+        pairs = [(to_predicate(pred), function) for pred, function in pairs]
         count = sum(elementwise.cast(pred, dtypes.int32) for pred, _ in pairs if exclusive or default is None)
         guards = [checks.assert_less_equal(count, 1, message="several predicates are true")] if exclusive else []
         if default is None:
@@ -136,7 +154,7 @@ def switch_case(
 
 
 def _check_carried(initial: Tensor, invariant: TensorShape, value: Any) -> Tensor:
-    tensor = _to_edge(value, initial.dtype)
+    tensor = to_edge(value, initial.dtype)
     if tensor.dtype is not initial.dtype:
         raise TypeError(f"loop variable {initial} has type {tensor.dtype.name} after one iteration")
     if not invariant.is_compatible_with(tensor.shape):
@@ -162,6 +180,10 @@ def _choose_invariants(loop_vars: Any, initial: list[Tensor], given: Any) -> lis
     return invariants
 
 
+def _to_tensors(leaves: list[Any]) -> list[Any]:
+    return [leaf if isinstance(leaf, TensorArray) else convert_to_tensor(leaf) for leaf in leaves]
+
+
 def while_loop(
     cond: Callable[..., Any],
     body: Callable[..., Any],
@@ -174,15 +196,38 @@ def while_loop(
     maximum_iterations: TensorLike = None,
     return_same_structure: bool = False,
 ) -> Any:
-    """Calls `cond` and `body` once, now. A run repeats the nodes that they made."""
+    """In a graph this calls `cond` and `body` once, now, and a run repeats the nodes that they made."""
     if not callable(cond) or not callable(body):
         raise TypeError("while_loop needs a callable for the condition and for the body")
     leaves = nest.flatten(loop_vars)
     if not leaves:
         raise ValueError("a loop needs at least one variable")
     is_spread = isinstance(loop_vars, list | tuple)
+
+    def advance(*values: Any) -> list[Any]:
+        returned = body(*values)
+        if is_spread and len(loop_vars) == 1 and not (isinstance(returned, list | tuple) and len(returned) == 1):
+            returned = [returned]
+        return nest.flatten_up_to(loop_vars, returned)
+
+    def spread(function: Callable[..., Any], current: list[Any]) -> Any:
+        values = nest.pack_sequence_as(loop_vars, current)
+        return function(*values) if is_spread else function(values)
+
+    def finish(final: list[Any]) -> Any:
+        if not back_prop:
+            final = [x if isinstance(x, TensorArray) else arrays.stop_gradient(x) for x in final]
+        result = nest.pack_sequence_as(loop_vars, final)
+        return result if return_same_structure or len(leaves) > 1 else _unwrap(result)
+
     with name_scope(name, "while", leaves):
-        initial = [_to_edge(leaf) for leaf in leaves]
+        if executing_eagerly():
+            for _ in itertools.count() if maximum_iterations is None else range(maximum_iterations):
+                if not _unwrap(spread(cond, leaves := _to_tensors(leaves))):
+                    break
+                leaves = spread(advance, leaves)
+            return finish(_to_tensors(leaves))
+        initial = [get_default_graph()._adopt(to_edge(leaf)) for leaf in leaves]
         invariants = _choose_invariants(loop_vars, initial, shape_invariants)
         if maximum_iterations is not None:
             limit = convert_to_tensor(maximum_iterations, name="maximum_iterations")
@@ -192,18 +237,14 @@ def while_loop(
         def trace(function: FunctionGraph, build: Callable[..., Any]) -> Any:
             for tensor, invariant in zip(initial, invariants, strict=True):
                 function.add_argument(tensor.dtype, invariant)
-            values = nest.pack_sequence_as(loop_vars, _from_edges(leaves, function.arguments[: len(leaves)]))
-            return build(*values) if is_spread else build(values)
+            return spread(build, _from_edges(leaves, function.arguments[: len(leaves)]))
 
         test, step = functions = [FunctionGraph(role, get_default_graph()) for role in ("while_cond", "while_body")]
         with test.as_default(), name_scope("cond"):
-            proceeds = _to_predicate(_unwrap(trace(test, cond)))
+            proceeds = to_predicate(_unwrap(trace(test, cond)))
             test.set_outputs([proceeds if maximum_iterations is None else proceeds & (test.arguments[-1] < limit)])
         with step.as_default():
-            returned = trace(step, body)
-            if is_spread and len(loop_vars) == 1 and not (isinstance(returned, list | tuple) and len(returned) == 1):
-                returned = [returned]
-            updated = nest.flatten_up_to(loop_vars, returned)
+            updated = trace(step, advance)
             counter = [] if maximum_iterations is None else [step.arguments[-1] + 1]
             step.set_outputs(
                 [_check_carried(*each) for each in zip(initial, invariants, updated + counter, strict=True)]
@@ -215,7 +256,4 @@ def while_loop(
         results += [(tensor.dtype, tensor.shape) for tensor in captured]
         attrs = {"T": [dtype for dtype, _ in results], "cond": test.name, "body": step.name}
         final = _call("While", initial + captured, functions, results, **attrs).outputs[: len(leaves)]
-        if not back_prop:
-            final = [x if x.dtype is dtypes.variant else arrays.stop_gradient(x) for x in final]
-        result = nest.pack_sequence_as(loop_vars, _from_edges(leaves, final))
-        return result if return_same_structure or len(leaves) > 1 else _unwrap(result)
+        return finish(_from_edges(leaves, final))

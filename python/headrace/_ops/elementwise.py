@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+import numpy as np
+
 from headrace._core import dtypes
-from headrace._core.building import TensorLike, apply, convert_alike, convert_to_tensor
+from headrace._core.building import TensorLike, apply, constant, convert_alike, convert_to_tensor
 from headrace._core.scopes import name_scope
-from headrace._core.tensor import Tensor
+from headrace._core.tensor import Operand, Tensor
 
 __all__ = [
     "abs", "acos", "acosh", "add", "add_n", "asin", "asinh", "atan", "atan2", "atanh", "cast", "ceil",
@@ -119,6 +121,20 @@ divide = truediv
 
 def logical_xor(x: TensorLike, y: TensorLike, name: str | None = "LogicalXor") -> Tensor:
     return apply("NotEqual", [x, y], name, T=dtypes.bool)
+
+
+def compare(x: Operand, y: Any, is_equal: bool) -> Any:
+    """TensorFlow 2's `==` and `!=`. Nothing equals a value whose shape does not broadcast with its own."""
+    if not isinstance(y, Operand | np.ndarray | np.generic | int | float | list | tuple | str | bytes):
+        return NotImplemented
+    first, second = convert_alike(x, y)
+    pairs = zip((first.shape.sizes or ())[::-1], (second.shape.sizes or ())[::-1], strict=False)
+    if any(len({*pair} - {None, 1}) > 1 for pair in pairs):
+        return constant(not is_equal)
+    texts = [operand._static_value() for operand in (first, second) if operand.dtype is dtypes.string]
+    if len(texts) == 2 and texts[0] is not None and texts[1] is not None:
+        return constant((texts[0] == texts[1]) == is_equal)
+    return (equal if is_equal else not_equal)(first, second)
 
 
 def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Tensor:

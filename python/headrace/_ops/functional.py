@@ -5,7 +5,7 @@ from typing import Any
 
 from headrace import nest
 from headrace._core.building import convert_to_tensor
-from headrace._core.scopes import name_scope
+from headrace._core.scopes import get_default_graph, name_scope
 from headrace._core.tensor import Tensor
 from headrace._ops import arrays
 from headrace._ops.control_flow import while_loop
@@ -54,7 +54,7 @@ def map_fn(
         lists = [TensorArray(element, rows.count, infer_shape=infer_shape) for element in nest.flatten(types)]
         _, lists = while_loop(
             lambda i, _: i < rows.count,
-            lambda i, lists: (i + 1, _write(lists, i, types, fn(rows.read(i)))),
+            lambda i, lists: (i + 1, _write(lists, i, types, get_default_graph()._root._convert(fn)(rows.read(i)))),
             (0, lists),
         )
         return nest.pack_sequence_as(types, [_finish(array.stack(), back_prop) for array in lists])

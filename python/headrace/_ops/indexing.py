@@ -35,8 +35,8 @@ class UniqueWithCounts(NamedTuple):
 def _check_index(index: Any) -> Any:
     if isinstance(index, int | np.integer | Dimension):
         return int(index)
-    if isinstance(index, Operand) and index._as_tensor().dtype.is_integer and not index._as_tensor().ndim:
-        return index
+    if isinstance(index, Operand) and index.dtype.is_integer and not (tensor := index._as_tensor()).ndim:
+        return tensor
     raise TypeError(f"expected an integer, a slice, '...', None or a scalar integer tensor as an index, got {index!r}")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from headrace._core import dtypes
 from headrace._core.building import constant
+from headrace._core.scopes import executing_eagerly_outside_functions, init_scope
 from headrace._core.tensor import Tensor
 from headrace._ops import arrays, random
 
@@ -130,6 +131,9 @@ class orthogonal_initializer(Initializer):
             raise ValueError(f"an orthogonal matrix needs at least two dimensions, but the shape is {sizes}")
         rows, columns = math.prod(sizes[:-1]), sizes[-1]
         seeds = list(random.choose_seeds(self.seed).values())
+        if executing_eagerly_outside_functions():
+            with init_scope():
+                seeds = np.asarray(random.uniform([2], 1, 2**31 - 1, dtypes.int32, self.seed)).tolist()
         generator = np.random.default_rng(seeds if any(seeds) else None)
         q, r = np.linalg.qr(generator.standard_normal((max(rows, columns), min(rows, columns))))
         q = q * np.sign(np.diag(r)) * self.gain

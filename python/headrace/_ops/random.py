@@ -15,8 +15,8 @@ _MAX_SEED = 2**31 - 1
 
 
 def set_seed(seed: int | None) -> None:
-    """Makes the default graph's later random ops repeat in each session."""
-    get_default_graph()._root.seed = seed
+    """Makes the later random ops repeat: in each session of the default graph, or after each such call."""
+    get_default_graph()._outside._set_seed(seed)
 
 
 def choose_seeds(op_seed: int | None) -> dict[str, int]:

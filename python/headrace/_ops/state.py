@@ -21,10 +21,14 @@ class Scatter(Protocol):
 
 
 def refer_to(ref: Any) -> Tensor:
-    if not isinstance(ref, Operand) or ref._as_tensor().op.type in ("Const", "Placeholder"):
+    tensor = ref._as_reference() if isinstance(ref, Operand) else None
+    if tensor is None or (not tensor._is_eager and tensor.op.type in ("Const", "Placeholder")):
         raise TypeError(f"expected a variable, got {ref!r}")
-    get_default_graph()._note_reference(ref._as_tensor())
-    return ref._as_tensor()
+    graph = get_default_graph()
+    if graph._root.building_function and tensor.graph._root is not graph._root:
+        tensor = graph._root._adopt(tensor)
+    graph._note_reference(tensor)
+    return tensor
 
 
 def update(op_type: str, ref: Operand, operands: list[Tensor], name: str | None, **attrs: Any) -> Tensor:
@@ -34,19 +38,26 @@ def update(op_type: str, ref: Operand, operands: list[Tensor], name: str | None,
     return apply_op(op_type, [variable, *operands], name, results, T=variable.dtype, **attrs).outputs[0]
 
 
-def _to_operand(ref: Operand, value: TensorLike, shape: Any) -> Tensor:
-    variable = refer_to(ref)
-    operand = convert_to_tensor(value, None if isinstance(value, Operand) else variable.dtype, "value")
-    if operand.dtype is not variable.dtype:
-        raise TypeError(f"variable '{variable.op.name}' has type {variable.dtype.name}, but the value is {operand}")
+def to_operand(ref: Any, value: TensorLike, shape: Any) -> Tensor:
+    operand = convert_to_tensor(value, None if isinstance(value, Operand) else ref.dtype, "value")
+    if operand.dtype is not ref.dtype:
+        kind = ValueError if ref._is_eager else TypeError
+        raise kind(f"variable '{_get_name(ref)}' has type {ref.dtype.name}, but the value is {operand!s:.200}")
     if not operand.shape.is_compatible_with(shape):
-        raise ValueError(f"expected shape {shape} to update variable '{variable.op.name}', but the value is {operand}")
+        raise ValueError(
+            f"expected shape {shape} to update variable '{_get_name(ref)}', but the value is {operand!s:.200}"
+        )
     return operand
+
+
+def _get_name(ref: Any) -> str:
+    return str(ref.name).rpartition(":")[0]
 
 
 def _assign(op_type: str, ref: Operand, value: TensorLike, name: str | None, **attrs: Any) -> Tensor:
     with name_scope(name, op_type, [ref, value]) as scope:
-        return update(op_type, ref, [_to_operand(ref, value, refer_to(ref).shape)], scope, **attrs)
+        shape = refer_to(ref).shape
+        return update(op_type, ref, [to_operand(ref, value, shape)], scope, **attrs)
 
 
 def assign(
@@ -73,9 +84,10 @@ def _scatter(op_type: str) -> Scatter:
     ) -> Tensor:
         with name_scope(name, op_type, [ref, indices, updates]) as scope:
             rows = convert_to_tensor(indices, name="indices", dtype_hint=dtypes.int32)
-            values = _to_operand(ref, updates, None)
+            row_shape = refer_to(ref).shape[1:]
+            values = to_operand(ref, updates, None)
             if values.ndim != 0:
-                _to_operand(ref, values, rows.shape + refer_to(ref).shape[1:])
+                to_operand(ref, values, rows.shape + row_shape)
             return update(op_type, ref, [rows, values], scope, Tindices=rows.dtype, use_locking=use_locking)
 
     return scatter
@@ -103,6 +115,8 @@ scatter_nd_update = _scatter_nd("TensorScatterUpdate")
 
 
 def is_variable_initialized(variable: Operand, name: str | None = None) -> Tensor:
+    if getattr(variable, "_is_eager", False):
+        return convert_to_tensor(True)
     with name_scope(name, "IsVariableInitialized", [variable]) as scope:
         tensor = refer_to(variable)
         return apply_op("IsVariableInitialized", [tensor], scope, [(dtypes.bool, [])], dtype=tensor.dtype).outputs[0]

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import copy
-from typing import Any
+from typing import Any, ClassVar
 
 from headrace._core import dtypes
 from headrace._core.building import Results, TensorLike, apply_op, convert_to_tensor
-from headrace._core.scopes import name_scope
+from headrace._core.scopes import choose_graph, name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Tensor, get_static_value
 from headrace._ops import arrays, elementwise
@@ -19,6 +18,12 @@ _LIST: Results = [(dtypes.variant, [])]
 
 class TensorArray:
     """An update gives a new array and leaves this one as it is. All elements must have one shape."""
+
+    # What `TensorArray(...)` makes while ops run eagerly.
+    _eager_class: ClassVar[type[TensorArray]]
+
+    def __new__(cls, dtype: Any = None, size: TensorLike = None, *args: Any, **kwargs: Any) -> TensorArray:
+        return object.__new__(cls._eager_class if choose_graph([size]).is_eager else cls)
 
     def __init__(
         self,
@@ -39,9 +44,12 @@ class TensorArray:
         self._infers_shape = infer_shape
         # Shared with the arrays that come from this one, so that a loop's writes tell its result.
         self._element_shape = [TensorShape(element_shape)]
+        self._reserve(size, name)
+
+    def _reserve(self, size: TensorLike, name: str | None) -> None:
         with name_scope(name, "TensorArrayV2", [size]) as scope:
             count = elementwise.cast(size, dtypes.int32)
-            self._static_size = None if dynamic_size else get_static_value(count)
+            self._static_size = None if self.dynamic_size else get_static_value(count)
             self.flow = self._apply("TensorListReserve", [self._describe_element(), count], scope, _LIST, True)
 
     @property
@@ -62,7 +70,8 @@ class TensorArray:
         ).outputs[0]
 
     def _with_flow(self, flow: Tensor) -> TensorArray:
-        array = copy.copy(self)
+        array = object.__new__(TensorArray)
+        vars(array).update(vars(self))
         array.flow = flow
         return array
 
@@ -123,8 +132,7 @@ class TensorArray:
             return self._with_flow(self._apply("TensorListScatterIntoExistingList", inputs, scope, _LIST))
 
     def concat(self, name: str | None = None) -> Tensor:
-        with name_scope(name, "TensorArrayV2Concat", [self.flow]) as scope:
-            stacked = self.stack()
+        with name_scope(name, "TensorArrayV2Concat", [stacked := self.stack()]) as scope:
             sizes = arrays.shape(stacked)
             return arrays.reshape(stacked, arrays.concat([[sizes[0] * sizes[1]], sizes[2:]], 0), scope)
 

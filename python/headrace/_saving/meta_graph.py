@@ -10,7 +10,7 @@ import _headrace
 from headrace._core import files, messages
 from headrace._core.graph import Graph, GraphKeys
 from headrace._core.graph_def import import_graph_def
-from headrace._core.scopes import get_default_graph
+from headrace._core.scopes import get_session_graph
 from headrace._core.tensor import Operation, Tensor
 from headrace._core.variables import Variable
 from headrace._saving.checkpoints import PathLike
@@ -85,7 +85,7 @@ def export_meta_graph(
     clear_devices: bool = False,
 ) -> Any:
     """Returns the graph's MetaGraphDef, and writes it if there is a `filename`."""
-    graph = graph or get_default_graph()
+    graph = graph or get_session_graph()
     message = messages.message_class("MetaGraph")(saver_def=saver_def)
     message.graph_def.ParseFromString(graph._native.serialize())
     for node in _list_nodes(message.graph_def) if clear_devices else ():
@@ -128,7 +128,7 @@ def add_to_default_graph(
     """Returns the prefix of the new nodes' names."""
     if not hasattr(message, "collection_def"):
         raise TypeError(f"expected a MetaGraphDef or its file's name, got {type(message).__name__}")
-    graph = get_default_graph()
+    graph = get_session_graph()
     graph_def = type(message.graph_def)()
     graph_def.CopyFrom(message.graph_def)
     with graph.name_scope(import_scope or graph._scopes.name) as prefix:

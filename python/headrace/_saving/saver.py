@@ -63,6 +63,8 @@ class Saver:
         if write_version != _FORMAT_V2:
             raise ValueError("Headrace writes only checkpoints of the V2 format")
         graph = get_default_graph()
+        if graph.is_eager:
+            raise RuntimeError("a Saver needs a graph; eager execution has tf.train.Checkpoint")
         if saver_def is not None:
             self._slots = saver_nodes.find_slots(graph, saver_def)
         else:

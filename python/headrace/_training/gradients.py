@@ -2,11 +2,10 @@
 
 import enum
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headrace import errors, nest
+from headrace import errors
 from headrace._core import dtypes
 from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.function import FunctionGraph
@@ -19,7 +18,7 @@ from headrace._training.indexed_slices import IndexedSlices
 
 __all__ = [
     "AggregationMethod",
-    "NoGradient", "NotDifferentiable", "RegisterGradient", "UnconnectedGradients", "custom_gradient", "gradients",
+    "NoGradient", "NotDifferentiable", "RegisterGradient", "UnconnectedGradients", "gradients",
     "hessians",
 ]  # fmt: skip
 
@@ -27,7 +26,6 @@ Rule = Callable[..., Any]
 TensorId = tuple[int, int]
 
 _rules: dict[str, Rule] = {}
-_numbers = itertools.count()
 
 
 class AggregationMethod:
@@ -65,26 +63,37 @@ def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _check_gradient(gradient: TensorLike, tensor: Tensor) -> Tensor:
+def check_gradient(gradient: TensorLike, tensor: Tensor) -> Tensor:
     given = convert_to_tensor(gradient, dtype_hint=tensor.dtype)
     if given.dtype is not tensor.dtype:
         raise TypeError(f"the gradient for {tensor} must have its type, but is {given}")
     return get_default_graph()._adopt(given)
 
 
-def _make_seed(given: TensorLike, y: Tensor) -> Tensor:
+def make_seed(given: TensorLike, y: Tensor) -> Tensor:
     if given is None:
         return arrays.ones_like(y)
-    seed = _check_gradient(given, y)
+    seed = check_gradient(given, y)
     is_same = seed.shape.is_fully_defined() and seed.shape == y.shape
     return seed if is_same else arrays.broadcast_to(seed, arrays.shape(y))
+
+
+def find_rule(graph: Graph, name: str) -> Rule | None:
+    return graph._state.get("gradient rules", {}).get(name) or _rules.get(name)
+
+
+def add_rule(graph: Graph, rule: Rule) -> str:
+    """Returns the name by which nodes of this graph can ask for the rule."""
+    rules = graph._state.setdefault("gradient rules", {})
+    rules[name := f"CustomGradient-{len(rules)}"] = rule
+    return name
 
 
 def _apply_rule(graph: Graph, position: int, given: list[TensorId | None]) -> list[TensorId | None]:
     graph._wrap_new_nodes()
     node = graph._operations[position]
     name = (graph._native.attribute(position, "_gradient_op_type") or node.type.encode()).decode()
-    rule = graph._state.get("gradient rules", {}).get(name) or _rules.get(name)
+    rule = find_rule(graph, name)
     if rule is None:
         raise LookupError(f"node '{node.name}' ({node.type}) needs the gradient '{name}', which is not registered")
     with name_scope(node.name + "_grad"):
@@ -96,7 +105,7 @@ def _apply_rule(graph: Graph, position: int, given: list[TensorId | None]) -> li
         if len(results) != len(node.inputs):
             raise ValueError(f"node '{node.name}' has {len(node.inputs)} inputs, but {len(results)} gradients")
         pairs = zip(results, node.inputs, strict=True)
-        return [None if g is None or not x.dtype.is_floating else _check_gradient(g, x)._id for g, x in pairs]
+        return [None if g is None or not x.dtype.is_floating else check_gradient(g, x)._id for g, x in pairs]
 
 
 def _join(x: Tensor, dense: Tensor | None, rows: Sequence[tuple[Tensor, Tensor]]) -> Any:
@@ -113,7 +122,7 @@ def _join(x: Tensor, dense: Tensor | None, rows: Sequence[tuple[Tensor, Tensor]]
     return slices if dense is None else dense + slices
 
 
-def _find_ancestors(tensors: Sequence[Tensor], stops: Sequence[Tensor] = ()) -> set[Tensor]:
+def find_ancestors(tensors: Sequence[Tensor], stops: Sequence[Tensor] = ()) -> set[Tensor]:
     """These and the floats that they are computed from, without going past `stops`."""
     found, pending = set(stops), list(tensors)
     while pending:
@@ -125,11 +134,11 @@ def _find_ancestors(tensors: Sequence[Tensor], stops: Sequence[Tensor] = ()) -> 
 
 def _check_inputs(graph: Graph, xs: list[Any], inputs: list[Tensor]) -> None:
     for x, tensor in zip(xs, inputs, strict=True):
-        if isinstance(x, Variable) and x.op is not tensor.op:
+        if isinstance(x, Variable) and not x._is_eager and x.op is not tensor.op:
             message = f"variable '{x.op.name}' is an imported resource variable, for which there are no gradients"
             raise errors.UnimplementedError(None, x.op, message)
     while isinstance(graph, FunctionGraph):
-        sources = _find_ancestors([source for captured in graph.captures for source in captured.op.inputs])
+        sources = find_ancestors([source for captured in graph.captures for source in captured.op.inputs])
         if reached := sources.intersection(inputs):
             message = f"a gradient inside a branch or a loop cannot follow the nodes outside it to {reached.pop()}"
             raise errors.UnimplementedError(None, None, message)
@@ -153,15 +162,15 @@ def gradients(
     seeds = [None] * len(ys) if grad_ys is None else _as_list(grad_ys)
     if len(seeds) != len(ys):
         raise ValueError(f"there are {len(ys)} ys, but {len(seeds)} grad_ys")
-    homes = [y._as_tensor().graph for y in ys if isinstance(y, Operand)]
+    homes = [y.graph for y in ys if isinstance(y, Operand) and not y._is_eager]
     graph = next((home for home in homes if home.building_function), homes[0] if homes else get_default_graph())
+    if graph.is_eager:
+        raise RuntimeError("tf.gradients needs a graph; with eager execution, use tf.GradientTape")
     graph._check_is_open()
     with graph.as_default(), graph.name_scope(name or "gradients") as scope, graph._lock:
         outputs = [graph._adopt(convert_to_tensor(y)) for y in ys]
-        pairs = [
-            (y._id, _make_seed(seed, y)._id) for y, seed in zip(outputs, seeds, strict=True) if y.dtype.is_floating
-        ]
-        originals = [convert_to_tensor(x) for x in xs]
+        pairs = [(y._id, make_seed(seed, y)._id) for y, seed in zip(outputs, seeds, strict=True) if y.dtype.is_floating]
+        originals = [x._as_reference() if isinstance(x, Variable) else convert_to_tensor(x) for x in xs]
         _check_inputs(graph, xs, originals)
         inputs = [graph._adopt(x) for x in originals]
         stops = [] if stop_gradients is None else _as_list(stop_gradients)
@@ -195,34 +204,3 @@ def hessians(ys: Any, xs: Any, name: str = "hessians") -> list[Tensor]:
             rows = [gradients(entry, x, unconnected_gradients="zero")[0] for entry in entries]
             results.append(arrays.reshape(arrays.stack(rows), arrays.concat([arrays.shape(x)] * 2, 0)))
     return results
-
-
-def custom_gradient(f: Rule) -> Rule:
-    """`f` returns its result, and a function from the result's gradients to those of its arguments.
-
-    If `f` reads trainable variables, that function gets them as `variables`, and returns a pair: the
-    gradients of the arguments, and those of the variables.
-    """
-
-    @functools.wraps(f)
-    def call(*args: Any) -> Any:
-        arguments = [convert_to_tensor(leaf) for leaf in nest.flatten(args)]
-        returned, backward = f(*nest.pack_sequence_as(args, arguments))
-        results = [convert_to_tensor(leaf) for leaf in nest.flatten(returned)]
-        graph = results[0].graph
-        known = graph._state.get("variables", {})
-        read = _find_ancestors(results, arguments).difference(arguments)
-        variables = sorted((known[x] for x in read if x in known and known[x].trainable), key=lambda v: v.name)
-
-        def rule(_: Operation, *upstream: Tensor) -> list[Any]:
-            own = upstream[: len(results)]
-            given = backward(*own, variables=variables) if variables else backward(*own)
-            return [None] * len(results) + nest.flatten(given)
-
-        name = f"CustomGradient-{next(_numbers)}"
-        graph._state.setdefault("gradient rules", {})[name] = rule
-        with graph.gradient_override_map({"IdentityN": name}):
-            outputs = arrays.identity_n([*results, *arguments, *variables])
-        return nest.pack_sequence_as(returned, outputs[: len(results)])
-
-    return call

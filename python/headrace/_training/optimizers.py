@@ -6,10 +6,11 @@ from typing import Any
 from headrace import nest
 from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.graph import GraphKeys
-from headrace._core.scopes import control_dependencies, get_default_graph, init_scope, name_scope
-from headrace._core.tensor import Operand, Operation, Tensor
+from headrace._core.scopes import choose_graph, control_dependencies, get_default_graph, init_scope, name_scope
+from headrace._core.tensor import Operand, Operation, Reference, Tensor
 from headrace._core.variable_scope import get_variable_scope
 from headrace._core.variables import Variable
+from headrace._eager.tape import GradientTape
 from headrace._ops import arrays, control_flow, elementwise, state
 from headrace._training.gradients import gradients
 from headrace._training.indexed_slices import IndexedSlices
@@ -22,8 +23,13 @@ __all__ = [
 
 def make_slot(primary: Any, name: str, initial_value: Any) -> Variable:
     """A variable that belongs to `primary`, and is named after it."""
-    with primary.graph.as_default(), init_scope(), name_scope(None):
-        return Variable(initial_value, trainable=False, name=get_variable_scope()._qualify(f"{primary.op.name}/{name}"))
+    with choose_graph([primary]).as_default(), init_scope(), name_scope(None):
+        qualified = get_variable_scope()._qualify(f"{get_node_name(primary)}/{name}")
+        return Variable(initial_value, trainable=False, name=qualified)
+
+
+def get_node_name(value: Any) -> str:
+    return str(value.name).rpartition(":")[0]
 
 
 class Optimizer:
@@ -36,13 +42,13 @@ class Optimizer:
             raise ValueError("an optimizer needs a name")
         self._use_locking = use_locking
         self._name = name
-        self._slots: dict[str, dict[Variable, Variable]] = {}
+        self._slots: dict[str, dict[Reference, Variable]] = {}
 
     def get_name(self) -> str:
         return self._name
 
     def get_slot(self, var: Variable, name: str) -> Variable | None:
-        return self._slots.get(name, {}).get(var)
+        return self._slots.get(name, {}).get(var.ref())
 
     def get_slot_names(self) -> list[str]:
         return sorted(self._slots)
@@ -50,9 +56,14 @@ class Optimizer:
     def _list_variables(self) -> list[Variable]:
         return [slot for slots in self._slots.values() for slot in slots.values()]
 
+    def _list_parts(self) -> dict[str, Any]:
+        """What `train.Checkpoint` saves."""
+        return {"slots": {name: list(slots.values()) for name, slots in self._slots.items()}}
+
     def variables(self) -> list[Variable]:
         """Its state in the default graph."""
-        own = [variable for variable in self._list_variables() if variable.graph is get_default_graph()]
+        outside = get_default_graph()._outside
+        own = [x for x in self._list_variables() if (outside.is_eager if x._is_eager else x.graph is outside)]
         return sorted(own, key=lambda variable: variable.name)
 
     def minimize(
@@ -77,7 +88,15 @@ class Optimizer:
         colocate_gradients_with_ops: bool = False,
         grad_loss: TensorLike = None,
     ) -> list[tuple[Any, Variable]]:
+        if callable(loss) and get_default_graph()._outside.is_eager:
+            with GradientTape() as tape:
+                tape.watch(nest.flatten(var_list or []))
+                value = loss()
+            variables = list(tape.watched_variables()) if var_list is None else nest.flatten(var_list)
+            return list(zip(tape.gradient(value, variables, grad_loss), variables, strict=True))
         loss = convert_to_tensor(loss() if callable(loss) else loss)
+        if loss._is_eager:
+            raise RuntimeError("with eager execution, the loss must be a function that computes it")
         trainable = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
         variables = trainable if var_list is None else nest.flatten(var_list)
         if not variables:
@@ -96,7 +115,7 @@ class Optimizer:
         if others := [variable for _, variable in pairs if not isinstance(variable, Variable)]:
             raise TypeError(f"only a variable can be optimized, not {others[0]!r}")
         variables = [variable for _, variable in pairs]
-        with variables[0].graph.as_default(), init_scope():
+        with choose_graph(variables).as_default(), init_scope():
             self._create_slots(variables)
         with name_scope(name, self._name, variables) as scope:
             self._prepare()
@@ -105,12 +124,14 @@ class Optimizer:
                 done = self._finish(updates, scope)
             else:
                 with control_dependencies([self._finish(updates, "update")]):
-                    done = state.assign_add(global_step, 1, name=scope).op
-            done.graph.add_to_collection(GraphKeys.TRAIN_OP, done)
+                    counted = state.assign_add(global_step, 1, name=scope)
+                done = control_flow.no_op() if counted._is_eager else counted.op
+            if not done._is_eager:
+                done.graph.add_to_collection(GraphKeys.TRAIN_OP, done)
             return done
 
     def _update(self, gradient: Any, variable: Variable) -> Any:
-        with name_scope("update_" + variable.op.name):
+        with name_scope("update_" + get_node_name(variable)):
             if isinstance(gradient, IndexedSlices):
                 update = self._apply_sparse(gradient, variable)
             else:
@@ -140,9 +161,9 @@ class Optimizer:
 
     def _get_or_make_slot(self, var: Variable, val: Any, slot_name: str, op_name: str) -> Variable:
         slots = self._slots.setdefault(slot_name, {})
-        if var not in slots:
-            slots[var] = make_slot(var, op_name, val)
-        return slots[var]
+        if var.ref() not in slots:
+            slots[var.ref()] = make_slot(var, op_name, val)
+        return slots[var.ref()]
 
     def _zeros_slot(self, var: Variable, slot_name: str, op_name: str) -> Variable:
         return self._get_or_make_slot(var, lambda: arrays.zeros(var.shape, var.dtype), slot_name, op_name)
@@ -175,7 +196,7 @@ class _BuiltIn(Optimizer):
         return slots + settings + gradient
 
     def _add_node(self, prefix: str, var: Variable, gradient: list[Tensor], **attrs: Any) -> Tensor:
-        slots = [state.refer_to(self._slots[slot][var]) for slot in self._initial_slots]
+        slots = [state.refer_to(self._slots[slot][var.ref()]) for slot in self._initial_slots]
         operands = self._arrange(slots, self._get_settings(var), gradient)
         return state.update(prefix + self._op_type, var, operands, None, **self._attrs, **attrs)
 
@@ -280,13 +301,17 @@ class AdamOptimizer(_BuiltIn):
     def _list_variables(self) -> list[Variable]:
         return super()._list_variables() + [power for powers in self._powers.values() for power in powers]
 
+    def _list_parts(self) -> dict[str, Any]:
+        powers = self._powers.get(get_default_graph()._outside, ())
+        return super()._list_parts() | dict(zip(("beta1_power", "beta2_power"), powers, strict=False))
+
     def _get_beta_accumulators(self) -> list[Variable]:
-        return self._powers[get_default_graph()._root]
+        return self._powers[get_default_graph()._outside]
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
-        if var_list[0].graph not in self._powers:
+        if get_default_graph() not in self._powers:
             named = zip(self._betas, ("beta1_power", "beta2_power"), strict=True)
-            self._powers[var_list[0].graph] = [Variable(beta, trainable=False, name=name) for beta, name in named]
+            self._powers[get_default_graph()] = [Variable(beta, trainable=False, name=name) for beta, name in named]
         super()._create_slots(var_list)
 
     def _get_settings(self, var: Variable) -> list[Tensor]:

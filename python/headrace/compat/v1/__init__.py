@@ -3,6 +3,7 @@
 from typing import Any as _Any
 
 from headrace import __version__ as __version__
+from headrace import autograph as autograph
 from headrace import compat as compat
 from headrace import config as config
 from headrace import debugging as debugging
@@ -22,6 +23,7 @@ from headrace._core.config import *
 from headrace._core.defaults import get_default_session as get_default_session
 from headrace._core.graph import GraphKeys as GraphKeys
 from headrace._core.scopes import *
+from headrace._core.scopes import get_session_graph as _get_session_graph
 from headrace._core.session import InteractiveSession as InteractiveSession
 from headrace._core.session import Session as Session
 from headrace._core.shapes import Dimension as Dimension
@@ -33,6 +35,7 @@ from headrace._ops.legacy import *  # type: ignore[assignment]
 from headrace._ops.nn import depth_to_space as depth_to_space
 from headrace._ops.nn import space_to_depth as space_to_depth
 from headrace._ops.state import *
+from headrace._tracing.function import wrap_function as wrap_function
 from headrace.compat.v1 import app as app
 from headrace.compat.v1 import flags as flags
 from headrace.compat.v1 import gfile as gfile
@@ -50,6 +53,7 @@ from headrace.compat.v1 import train as train
 from headrace.errors import OpError as OpError
 
 VERSION = __version__
+get_default_graph = _get_session_graph
 
 
 def __getattr__(name: str) -> _Any:

@@ -9,10 +9,12 @@ import numpy as np
 import _headrace
 from headrace import nest
 from headrace._core import callbacks, defaults, devices, dtypes
+from headrace._core.graph import Graph
 from headrace._core.scopes import choose_graph
 from headrace._core.session import Session
 from headrace._core.shapes import dimension_value
 from headrace._core.tensor import Operation, Tensor
+from headrace._tracing.export import find_functions, join_functions
 
 __all__ = ["DeviceArray", "Model", "compile", "export", "to_device"]
 
@@ -76,12 +78,30 @@ def _spell(shape: Any) -> str | None:
     return ",".join("?" if size is None else str(size) for size in sizes)
 
 
+def _find_entry_points(
+    inputs: Any, outputs: Any, entry_points: Mapping[str, Any] | None, session: Session | None
+) -> tuple[Graph, Mapping[str, Any], _headrace.Session | None]:
+    if functions := find_functions(entry_points or inputs):
+        if outputs is not None or session or (entry_points and inputs):
+            raise TypeError("a tf.function has its own inputs, outputs and variables")
+        return join_functions(functions)
+    if (outputs is None) != bool(entry_points) or (entry_points and inputs):
+        raise TypeError("give either `inputs` and `outputs`, or `entry_points`, or a tf.function")
+    pairs = entry_points or {"run": (inputs, outputs)}
+    graph = session.graph if session else choose_graph(nest.flatten([given for _, given in pairs.values()]))
+    default = defaults.get_default_session()
+    session = session or (default if default and default.graph is graph else None)
+    if session and session._closed:
+        raise RuntimeError("the session is closed")
+    return graph, pairs, session._native if session else None
+
+
 def export(
     path: str | os.PathLike[str],
     inputs: Any = (),
     outputs: Any = None,
     *,
-    entry_points: Mapping[str, tuple[Any, Any]] | None = None,
+    entry_points: Mapping[str, Any] | None = None,
     session: Session | None = None,
     name: str | None = None,
     target: str | None = None,
@@ -95,16 +115,10 @@ def export(
     `inputs` is a list of tensors, or a dictionary from each to a shape like `["batch", 784]`.
     `outputs` may hold operations, which run for their effects. `entry_points` instead maps names to
     such pairs, which share variables. Those start with their values in `session`, or in the default one.
-    """
-    if (outputs is None) != bool(entry_points) or (entry_points and inputs):
-        raise TypeError("give either `inputs` and `outputs`, or `entry_points`")
-    pairs = entry_points or {"run": (inputs, outputs)}
-    graph = session.graph if session else choose_graph(nest.flatten([given for _, given in pairs.values()]))
-    default = defaults.get_default_session()
-    session = session or (default if default and default.graph is graph else None)
-    if session and session._closed:
-        raise RuntimeError("the session is closed")
 
+    In place of `inputs` and `outputs`, it takes a `tf.function`, a dictionary of those, or a `Module`.
+    """
+    graph, pairs, native = _find_entry_points(inputs, outputs, entry_points, session)
     entries = []
     for entry_name, (fed, fetched) in pairs.items():
         shapes = list(fed.items()) if isinstance(fed, Mapping) else [(tensor, None) for tensor in nest.flatten(fed)]
@@ -118,6 +132,5 @@ def export(
             [fetch._id for fetch in fetches if isinstance(fetch, Operation)],
         )
         entries.append((entry_name, request, [_spell(shape) for _, shape in shapes]))
-    native = session._native if session else None
     machine = (target or "", _to_names(cpu), device, precision, _to_names(gpu_arch))
     _headrace.export(graph._native, entries, native, os.fspath(path), name or "", *machine)
