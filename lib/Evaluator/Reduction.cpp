@@ -119,14 +119,27 @@ static void dot(dfg::DotOp op, const Array &lhs, const Array &rhs, Array &result
   SmallVector<int64_t> rightInner = pick(right, op.getRhsContract());
   SmallVector<int64_t> extents = pick(lhs.getShape(), op.getLhsContract());
 
-  Accumulator total(BinaryKind::Add, result);
-  forEachIndex(result.getShape(), [&](ArrayRef<int64_t> outer, int64_t position) {
-    forEachIndex(extents, [&](ArrayRef<int64_t> inner, int64_t) {
-      total.addProduct(lhs, getOffset(outer, leftOuter) + getOffset(inner, leftInner), rhs,
-                       getOffset(outer, rightOuter) + getOffset(inner, rightInner));
-    });
-    total.storeAt(position);
+  std::vector<std::pair<int64_t, int64_t>> terms;
+  forEachIndex(extents, [&](ArrayRef<int64_t> inner, int64_t) {
+    terms.emplace_back(getOffset(inner, leftInner), getOffset(inner, rightInner));
   });
+  // Small eager products come here, so each element is widened only once.
+  auto multiply = [&](auto read, auto store) {
+    auto x = llvm::map_to_vector<0>(llvm::seq(lhs.size()), [&](int64_t i) { return read(lhs, i); });
+    auto y = llvm::map_to_vector<0>(llvm::seq(rhs.size()), [&](int64_t i) { return read(rhs, i); });
+    forEachIndex(result.getShape(), [&](ArrayRef<int64_t> outer, int64_t position) {
+      int64_t row = getOffset(outer, leftOuter), column = getOffset(outer, rightOuter);
+      typename decltype(x)::value_type total = 0;
+      for (auto [i, j] : terms)
+        total += x[row + i] * y[column + j];
+      store(position, total);
+    });
+  };
+  if (result.isFloat())
+    return multiply([](const Array &x, int64_t i) { return x.getFloat(i); },
+                    [&](int64_t i, double total) { result.setFloat(i, total); });
+  multiply([](const Array &x, int64_t i) { return static_cast<uint64_t>(x.getInt(i)); },
+           [&](int64_t i, uint64_t total) { result.setInt(i, static_cast<int64_t>(total)); });
 }
 
 static void convolve(dfg::ConvolutionOp op, const Array &input, const Array &filter,

@@ -97,6 +97,13 @@ private:
     Expected<Subgraph> subgraph = Subgraph::find(std::move(request), done);
     if (!subgraph)
       return subgraph;
+    for (NodeOp node : subgraph->nodes)
+      if (node.getOpType() == "HeadraceGradient" && !node.getControlInputs().empty() &&
+          done.contains(node.getControlInputs().front().getDefiningOp()))
+        return makeError(Status::Unimplemented,
+                         "node '" + stages.back().hostNode.getNodeName() +
+                             "' (PyFunc): the run is split here, and a gradient cannot cross over; "
+                             "state the rank of each result with set_shape");
     subgraph->request.feeds.clear();
     for (auto [feed, isUsed] : llvm::zip(available, subgraph->isFeedUsed))
       if (isUsed)

@@ -107,7 +107,7 @@ def _go_on(first: Any, second: Block, decisive: bool, operator: str) -> Any:
     if not is_staged(first):
         return first if bool(first) is decisive else second()
     blocks: list[Block] = [lambda: [decisive], lambda: [values.to_condition(second(), operator)]]
-    return _choose(values.to_condition(first, operator), [operator], *blocks[:: 1 if decisive else -1])[0]
+    return _choose(values.to_condition(first, operator), [operator], blocks[not decisive], blocks[decisive])[0]
 
 
 def and_(first: Block, second: Block) -> Any:

@@ -69,9 +69,12 @@ def _list_definitions(source: str) -> list[ast.FunctionDef | ast.Lambda]:
     return [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.Lambda)]
 
 
-def _is_source_of(node: Any, code: types.CodeType) -> bool:
+def _is_source_of(node: ast.FunctionDef | ast.Lambda, code: types.CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        return node.name == code.co_name and [*node.decorator_list, node][0].lineno == code.co_firstlineno
+        return (
+            node.name == code.co_name
+            and (node.decorator_list[0] if node.decorator_list else node).lineno == code.co_firstlineno
+        )
     # A line may have several lambdas, which only the columns of their instructions tell apart.
     start, end = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
     places: list[Any] = [place for place in code.co_positions() if place[3]]

@@ -150,7 +150,6 @@ def as_dtype(type_value: Any) -> DType:
         return type_value
     if isinstance(type_value, str | int | type) and type_value in _KNOWN:
         return _KNOWN[type_value]
-    if isinstance(type_value, np.dtype | type):
-        if found := _find_for_numpy(np.dtype(type_value)):
-            return found
+    if isinstance(type_value, np.dtype | type) and (found := _find_for_numpy(np.dtype(type_value))):
+        return found
     raise TypeError(f"{type_value!r} is not an element type that Headrace supports")

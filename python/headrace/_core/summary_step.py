@@ -64,9 +64,7 @@ def encode_images(tag: str, images: Any, limit: int) -> bytes:
 _ENCODERS: dict[str, Callable[[Operation, str, Any], bytes]] = {
     "ScalarSummary": lambda _, tag, value: encode_scalar(tag, value),
     "HistogramSummary": lambda _, tag, values: _headrace.encode_histogram(tag, values),
-    "ImageSummary": lambda node, tag, images: encode_images(
-        tag, images, node.graph._native.attribute(node._id, "max_images") or 3
-    ),
+    "ImageSummary": lambda node, tag, images: encode_images(tag, images, node._attributes().get("max_images", 3)),
 }
 
 

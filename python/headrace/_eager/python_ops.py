@@ -11,13 +11,15 @@ from headrace import nest
 from headrace._core import dtypes, scopes
 from headrace._core.building import TensorLike, constant, convert_to_tensor
 from headrace._core.callbacks import py_func
-from headrace._core.tensor import Operand, get_static_value
+from headrace._core.tensor import Operand, Operation, Tensor, get_static_value
+from headrace._eager.tape import GradientTape
+from headrace._training.gradients import add_rule
 
 __all__ = ["print", "py_function"]
 
 
 def py_function(func: Callable[..., Any], inp: Sequence[TensorLike], Tout: Any, name: str | None = None) -> Any:
-    """Calls `func` eagerly. In a graph, no gradient goes through it."""
+    """Calls `func` eagerly. In a graph, its gradient calls it once more."""
     types = [] if Tout is None else nest.flatten(Tout)
 
     def call(tensors: list[Any]) -> list[Any]:
@@ -27,12 +29,29 @@ def py_function(func: Callable[..., Any], inp: Sequence[TensorLike], Tout: Any, 
             raise ValueError(f"expected {len(types)} results, got {len(results)}")
         return [convert_to_tensor(result, dtype) for result, dtype in zip(results, types, strict=True)]
 
-    def call_from_graph(*arrays: Any) -> list[Any]:
+    def call_from_graph(*values: Any) -> list[Any]:
         with scopes.outermost.eager.as_default():
-            return [np.asarray(result) for result in call([constant(array) for array in arrays])]
+            return [np.asarray(result) for result in call([constant(value) for value in values])]
 
-    if not scopes.choose_graph(inp).is_eager:
-        return py_func(call_from_graph, inp, Tout, name=name or "EagerPyFunc")
+    def differentiate(*values: Tensor) -> list[Any]:
+        sources, upstream = list(values[: len(inp)]), values[len(inp) :]
+        with GradientTape() as tape:
+            tape.watch(sources)
+            targets = call(sources)
+        return list(tape.gradient(targets, [x for x in sources if x.dtype.is_floating], list(upstream), "zero"))
+
+    def backward(node: Operation, *upstream: Tensor) -> list[Tensor | None]:
+        floats = [x for x in node.inputs if x.dtype.is_floating]
+        found = py_function(differentiate, [*node.inputs, *upstream], [x.dtype for x in floats])
+        for x, gradient in zip(floats, found, strict=True):
+            gradient.set_shape(x.shape)
+        return [found.pop(0) if x.dtype.is_floating else None for x in node.inputs]
+
+    graph = scopes.choose_graph(inp)
+    if not graph.is_eager:
+        has_gradient = any(dtypes.as_dtype(dtype).is_floating for dtype in types)
+        with graph.gradient_override_map({"PyFunc": add_rule(graph, backward)} if has_gradient else {}):
+            return py_func(call_from_graph, inp, Tout, name=name or "EagerPyFunc")
     results = call([convert_to_tensor(value) for value in inp])
     return results if nest.is_nested(Tout) else results[0] if results else None
 
@@ -76,8 +95,8 @@ def print(
     ]
     structure = nest.map_structure(lambda _: None, inputs)
 
-    def write(*arrays: Any) -> None:
-        shown = (_format(array, summarize) for array in arrays)
+    def write(*values: Any) -> None:
+        shown = (_format(value, summarize) for value in values)
         filled = [next(shown) if fed else leaf for leaf, fed in zip(fixed, is_fed, strict=True)]
         stream = output_stream or sys.stderr
         builtins.print(*nest.pack_sequence_as(structure, filled), sep=sep, end=end, file=stream, flush=True)

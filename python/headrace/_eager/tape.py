@@ -46,7 +46,8 @@ class _GraphRecorder(Recorder):
 
     def _follow(self) -> tuple[dict[Tensor, None], list[Tensor]]:
         """The tensors that depend on a watched one through recorded nodes, and those at which such paths end."""
-        reached, made, read = dict(self._tensors), set(), []
+        reached, made = dict(self._tensors), set()
+        read: list[Tensor] = []
         for start, end in zip(self._marks[::2], [*self._marks[1::2], None], strict=False):
             for node in self._graph._operations[start:end]:
                 inputs = node.inputs

@@ -20,7 +20,6 @@ class Comparison(Protocol):
         self,
         x: TensorLike,
         y: TensorLike,
-        *,
         data: Any = None,
         summarize: Any = None,
         message: str = "",
@@ -30,7 +29,7 @@ class Comparison(Protocol):
 
 class SignTest(Protocol):
     def __call__(
-        self, x: TensorLike, *, data: Any = None, summarize: Any = None, message: str = "", name: Any = None
+        self, x: TensorLike, data: Any = None, summarize: Any = None, message: str = "", name: Any = None
     ) -> Operation: ...
 
 
@@ -46,9 +45,11 @@ def check_numerics(tensor: TensorLike, message: str, name: str | None = None) ->
 
 def _comparison(default_name: str, compare: elementwise.Binary, condition: str) -> Comparison:
     def check(
-        x: TensorLike, y: TensorLike, *, data: Any = None, summarize: Any = None, message: str = "", name: Any = None
+        x: TensorLike, y: TensorLike, data: Any = None, summarize: Any = None, message: str = "", name: Any = None
     ) -> Operation:
         with name_scope(name, default_name, [x, y]):
+            # In TensorFlow 2, the message is the argument that follows the operands.
+            message, data = (data, None) if isinstance(data, str) else (message, data)
             words = [message] * bool(message) + (data or [f"expected {condition} for each element"])
             return Assert(reductions.reduce_all(compare(x, y)), words, summarize)
 
@@ -57,7 +58,7 @@ def _comparison(default_name: str, compare: elementwise.Binary, condition: str) 
 
 def _sign_test(default_name: str, compare: elementwise.Binary, condition: str) -> SignTest:
     check = _comparison(default_name, compare, condition)
-    return lambda x, **options: check(x, 0, **options)
+    return lambda x, *rest, **options: check(x, 0, *rest, **options)
 
 
 assert_equal = _comparison("assert_equal", elementwise.equal, "x == y")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from headrace import nest
+from headrace._core import dtypes
 from headrace._core.building import convert_to_tensor
 from headrace._core.scopes import choose_graph
 from headrace._core.tensor import Operation, Tensor
@@ -75,11 +76,11 @@ class ConcreteFunction:
             tensor = self.graph._adopt(convert_to_tensor(leaf))
         except TypeError as error:
             raise TypeError(f"tf.function '{self.name}' can return only tensors, not {leaf!r:.100}: {error}") from None
-        return arrays.identity(tensor) if tensor.op.type == "VariableV2" else tensor
+        return tensor if tensor.dtype is dtypes.string else arrays.identity(tensor)
 
     @property
     def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        bound = inspect.BoundArguments(self._signature, self._expected)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, self._expected)
         return bound.args, bound.kwargs
 
     @property

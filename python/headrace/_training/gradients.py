@@ -11,7 +11,7 @@ from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.function import FunctionGraph
 from headrace._core.graph import Graph
 from headrace._core.scopes import get_default_graph, name_scope
-from headrace._core.tensor import Operand, Operation, Tensor
+from headrace._core.tensor import Operand, Tensor
 from headrace._core.variables import Variable
 from headrace._ops import arrays, elementwise
 from headrace._training.indexed_slices import IndexedSlices

@@ -49,7 +49,7 @@ def break_and_continue(n):
     for i in range(n):
         if i % 3 == 0:
             continue
-        else:
+        else:  # noqa: RET507
             square = i * i
         if total > 30:
             break

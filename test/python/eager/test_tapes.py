@@ -122,3 +122,28 @@ def test_a_gradient_repeats_the_draws_but_not_the_effects_of_a_call():
         y = drop()
     assert_array_equal(tape.gradient(y, x), y)
     assert int(calls) == 1
+
+
+def test_a_gradient_goes_through_python(run):
+    x = tf.Variable([3.0, 4.0])
+
+    def compute():
+        with tf.GradientTape() as tape:
+            y = tf.py_function(lambda v, n: v ** int(n), [x * 2, 2], tf.float32)
+            y.set_shape([2])
+        return tape.gradient(y, x)
+
+    assert_array_equal(run(compute), [24, 32])
+
+
+def test_a_gradient_needs_the_rank_of_a_python_result():
+    x = tf.Variable(3.0)
+
+    @tf.function
+    def compute():
+        with tf.GradientTape() as tape:
+            y = tf.py_function(tf.square, [x * 2], tf.float32)
+        return tape.gradient(y, x)
+
+    with pytest.raises(tf.errors.UnimplementedError, match="set_shape"):
+        compute()
