@@ -2,6 +2,7 @@
 #include "headrace/Driver/Pipelines.h"
 #include "headrace/Formats/Dot.h"
 #include "headrace/Formats/GraphDef.h"
+#include "headrace/Formats/ONNX.h"
 #include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
 #include "mlir/Tools/mlir-translate/Translation.h"
 #include "llvm/Support/FileSystem.h"
@@ -14,6 +15,11 @@ int main(int argc, char **argv) {
       "import-graphdef", "Read a binary or text GraphDef",
       [](llvm::SourceMgr &sources, MLIRContext *context) -> OwningOpRef<Operation *> {
         return importGraphDef(*sources.getMemoryBuffer(sources.getMainFileID()), context);
+      });
+  TranslateToMLIRRegistration onnxImporter(
+      "import-onnx", "Read an ONNX model",
+      [](llvm::SourceMgr &sources, MLIRContext *context) -> OwningOpRef<Operation *> {
+        return importOnnx(*sources.getMemoryBuffer(sources.getMainFileID()), context);
       });
   ImportFlags source;
   TranslateToMLIRRegistration savedModelImporter(

@@ -31,6 +31,7 @@ headrace_library(HeadraceDFGTransforms
     DFG/Transforms/RaiseControlFlow.cpp
     DFG/Transforms/ReductionPatterns.cpp
     DFG/Transforms/Schedule.cpp
+    DFG/Transforms/SinkTransposes.cpp
   LINK HeadraceDFG HeadraceEvaluator)
 
 headrace_library(HeadraceHost SOURCES Host/IR/Host.cpp LINK HeadraceSupport)

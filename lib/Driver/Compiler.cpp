@@ -7,6 +7,7 @@
 #include "headrace/Driver/EntryPoints.h"
 #include "headrace/Driver/Pipelines.h"
 #include "headrace/Evaluator/Array.h"
+#include "headrace/Formats/ONNX.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassInstrumentation.h"
@@ -27,15 +28,16 @@ OwningOpRef<ModuleOp> loadModel(StringRef given, MLIRContext *context,
   if (llvm::sys::fs::is_directory(path))
     return fail(
         "the folder is not a SavedModel, since it has no saved_model.pb or saved_model.pbtxt");
-  if (path.ends_with(".onnx"))
-    return fail("ONNX models are not supported");
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     return fail("cannot read the file: " + file.getError().message());
-  if (!path.ends_with(".mlir"))
+  bool isOnnx = path.ends_with_insensitive(".onnx");
+  if (!isOnnx && !path.ends_with(".mlir"))
     return importTensorFlowModel(**file, options, context);
   if (!options.tags.empty() || !options.checkpoint.empty())
     return fail("--tags and --checkpoint are for TensorFlow's files");
+  if (isOnnx)
+    return importOnnx(**file, context);
   return parseSourceString<ModuleOp>((*file)->getBuffer(), context, path);
 }
 

@@ -30,10 +30,7 @@ namespace {
 class Lister {
 public:
   Lister(ModuleOp module, dfg::GraphOp graph, raw_ostream &out)
-      : symbols(module), graph(graph), out(out) {
-    for (NodeOp node : graph.getOps<NodeOp>())
-      nodes.try_emplace(node.getNodeName(), node);
-  }
+      : symbols(module), graph(graph), out(out), table(graph) {}
 
   /// `signature` has no key and no ports if the model has none.
   Error list(const ModelSignature &signature, const dfg::Boundary &boundary) {
@@ -50,8 +47,9 @@ public:
     if (outputs.empty())
       outputs = signature.outputs;
     if (outputs.empty() && signature.key.empty())
-      for (NodeOp node : dfg::findDefaultOutputs(graph))
-        outputs.push_back(toPort(node.getNodeName(), node->getOpResult(0)));
+      for (StringRef name : dfg::findDefaultOutputs(graph))
+        if (Error error = findNamed(name, {}).moveInto(outputs.emplace_back()))
+          return error;
 
     SmallVector<NodeOp> needed = findNeeded(inputs, outputs);
     for (NodeOp node : needed)
@@ -83,8 +81,7 @@ private:
   /// A node's control edge, if it lacks that output.
   OpResult findTensor(StringRef tensor) const {
     tensor.consume_front("^");
-    auto [name, port] = dfg::splitTensorName(tensor);
-    NodeOp node = nodes.lookup(name);
+    auto [node, port] = table.locate(tensor);
     return node && port < node->getNumResults() ? node->getOpResult(port) : OpResult();
   }
 
@@ -171,7 +168,7 @@ private:
   SymbolTable symbols;
   dfg::GraphOp graph;
   raw_ostream &out;
-  llvm::StringMap<NodeOp> nodes;
+  dfg::TensorTable table;
   std::map<StringRef, TensorType> variables;
 };
 

@@ -40,6 +40,7 @@ void buildOptimizePipeline(OpPassManager &pipeline) {
   OpPassManager &function = pipeline.nest<func::FuncOp>();
   function.addPass(dfg::createSchedule());
   function.addPass(createDifferentiate());
+  function.addPass(dfg::createSinkTransposes());
   // Canonicalization needs the folded scales, and leaves more to fold.
   for (int round = 0; round < 2; ++round) {
     function.addPass(dfg::createFoldConstants());

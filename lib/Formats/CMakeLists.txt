@@ -1,5 +1,5 @@
 protobuf_generate_cpp(proto_sources proto_headers
-  TensorFlow/headrace_graph.proto TensorFlow/headrace_saved.proto)
+  ONNX/headrace_onnx.proto TensorFlow/headrace_graph.proto TensorFlow/headrace_saved.proto)
 add_library(HeadraceProtos STATIC ${proto_sources})
 target_include_directories(HeadraceProtos SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(HeadraceProtos PUBLIC protobuf::libprotobuf)
@@ -10,6 +10,9 @@ headrace_library(HeadraceFormats
     Dot.cpp
     Literal.cpp
     Npy.cpp
+    ONNX/ImportModel.cpp
+    ONNX/Tensors.cpp
+    ParseMessage.cpp
     Signatures.cpp
     TensorFlow/Attributes.cpp
     TensorFlow/Checkpoint.cpp
@@ -17,7 +20,6 @@ headrace_library(HeadraceFormats
     TensorFlow/ExportGraph.cpp
     TensorFlow/ImportGraph.cpp
     TensorFlow/Library.cpp
-    TensorFlow/Parse.cpp
     TensorFlow/Restore.cpp
     TensorFlow/SavedModel.cpp
     TensorFlow/Tensors.cpp

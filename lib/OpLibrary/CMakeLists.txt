@@ -13,6 +13,25 @@ headrace_library(HeadraceOpLibrary
     Lists.cpp
     MovementOps.cpp
     Node.cpp
+    ONNX/Activations.cpp
+    ONNX/Arithmetic.cpp
+    ONNX/Attention.cpp
+    ONNX/Contractions.cpp
+    ONNX/ControlFlow.cpp
+    ONNX/Gathers.cpp
+    ONNX/Library.cpp
+    ONNX/Losses.cpp
+    ONNX/Normalizations.cpp
+    ONNX/Quantization.cpp
+    ONNX/Rearrangements.cpp
+    ONNX/Recurrences.cpp
+    ONNX/Reductions.cpp
+    ONNX/Sampling.cpp
+    ONNX/Searches.cpp
+    ONNX/Shapes.cpp
+    ONNX/Signals.cpp
+    ONNX/Sources.cpp
+    ONNX/Windows.cpp
     ReductionOps.cpp
     Regions.cpp
     Registry.cpp

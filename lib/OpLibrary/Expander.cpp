@@ -27,8 +27,16 @@ static void checkInputs(const OpEntry &entry, DictionaryAttr attributes, ArrayRe
   Expected<SmallVector<Type>> types = OpEntry::resolve(entry.inputs, attributes);
   if (!types)
     throw NodeError(llvm::toString(types.takeError()));
-  if (types->size() != inputs.size())
-    throw NodeError("expected " + Twine(types->size()) + " inputs, got " + Twine(inputs.size()));
+  size_t optional = llvm::count_if(entry.inputs, std::mem_fn(&OpEntry::Port::isOptional));
+  size_t least = types->size() - optional;
+  bool repeats = !entry.inputs.empty() && entry.inputs.back().repeats;
+  if (inputs.size() < least || (inputs.size() > types->size() && !repeats)) {
+    std::string most = repeats        ? " or more"
+                       : optional > 0 ? " to " + std::to_string(types->size())
+                                      : "";
+    throw NodeError("expected " + Twine(least) + most + " inputs, got " + Twine(inputs.size()));
+  }
+  types->resize(inputs.size());
   for (auto [position, expected, input] : llvm::enumerate(*types, inputs)) {
     const auto *tensor = std::get_if<Tensor>(&input);
     // A frozen or fed variable is a tensor where a handle was.

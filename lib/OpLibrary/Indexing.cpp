@@ -1,5 +1,7 @@
 #include "headrace/OpLibrary/Indexing.h"
 
+#include <cmath>
+
 namespace headrace::ops {
 
 Tensor full(CoreBuilder &builder, Type type, ArrayRef<IndexExpr> shape, double value) {
@@ -140,6 +142,30 @@ Tensor searchSorted(Tensor sorted, Tensor values, bool countsEqual) {
     count = select((last < limit) & isBelow, last + 1, count);
   }
   return count;
+}
+
+Tensor suppress(Tensor boxes, Tensor scores, const IndexExpr &limit, Tensor threshold,
+                Tensor minScore, Tensor sigma) {
+  CoreBuilder &builder = scores.builder();
+  builder.assertAll((threshold >= 0) & (threshold <= 1), "iou_threshold must be in [0, 1]");
+  Tensor sides = moveAxis(toFloat32(boxes), -1, -2);
+  Tensor first = sliceAxis(sides, -2, 0, 2), second = sliceAxis(sides, -2, 2, 2);
+  Tensor corners = concat({minimum(first, second), maximum(first, second)}, -2);
+  auto dropLow = [&](Tensor x) { return select(x > minScore, x, -HUGE_VAL); };
+  scores = dropLow(toFloat32(scores));
+
+  Tensor decay;
+  if (sigma && !matchPattern(sigma.getValue(), m_AnyZeroFloat())) {
+    builder.assertAll(sigma >= 0, "soft_nms_sigma must not be negative");
+    builder.assertAll(equal(sigma, 0) | (scores >= 0) | equal(scores, -HUGE_VAL),
+                      "soft suppression of negative scores is not supported");
+    decay = select(sigma > 0, -0.5 / sigma, 0);
+    threshold = select(sigma > 0, HUGE_VAL, threshold);
+  }
+  Tensor count = sizeAsScalar(builder, limit, builder.ir.getI64Type());
+  return dropLow(builder.infer<dfg::SuppressOp>(scores.type(), scores.getValue(),
+                                                corners.getValue(), count.getValue(),
+                                                threshold.getValue(), decay.getValue()));
 }
 
 } // namespace headrace::ops

@@ -2,13 +2,25 @@
 
 namespace headrace::ops {
 
+/// Whether `capped` is the smaller of `size` and a number above one, as the length of a table's
+/// first `size` rows is. The two then broadcast only if they are equal.
+static bool isCapped(const IndexExpr &capped, const IndexExpr &size) {
+  if (capped.isConstant() || capped.isUnknown())
+    return false;
+  auto smaller = capped.getTerms().front().factors.front().getDefiningOp<arith::MinSIOp>();
+  return smaller && capped == IndexExpr::variable(smaller) &&
+         IndexExpr::parse(smaller.getLhs()) == size &&
+         IndexExpr::parse(smaller.getRhs()).asDimension() > 1;
+}
+
 Shape broadcastShapes(CoreBuilder &builder, ArrayRef<IndexExpr> lhs, ArrayRef<IndexExpr> rhs) {
   Shape shape(lhs.size() >= rhs.size() ? lhs : rhs);
   ArrayRef<IndexExpr> shorter = lhs.size() >= rhs.size() ? rhs : lhs;
   for (auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(shorter))) {
-    if (size == other || other == 1 || (size.isConstant() && size != 1 && !other.isConstant()))
+    if (size == other || other == 1 || isCapped(other, size) ||
+        (size.isConstant() && size != 1 && !other.isConstant()))
       continue;
-    if (size == 1 || (other.isConstant() && !size.isConstant()))
+    if (size == 1 || isCapped(size, other) || (other.isConstant() && !size.isConstant()))
       size = other;
     else if (size.isConstant())
       throw NodeError("shapes " + toString(lhs) + " and " + toString(rhs) + " do not broadcast");
@@ -44,11 +56,11 @@ Tensor broadcastTo(Tensor x, ArrayRef<IndexExpr> shape) {
     axes.push_back(static_cast<int64_t>(axis));
     kept.push_back(size);
     stretched.push_back(shape[axis]);
+    bool mayStretch = size != shape[axis] && !isCapped(size, shape[axis]);
     // A size that turns out to be one at run time is read with a stride of zero.
-    strides.push_back(size == shape[axis] ? 1 : builder.indices.ifLess(size, 2, 0, 1));
-    if (size != shape[axis])
-      builder.expectEqual(
-          size.isConstant() ? size - shape[axis] : (size - 1) * (size - shape[axis]), 0, reason);
+    strides.push_back(mayStretch ? builder.indices.ifLess(size, 2, 0, 1) : 1);
+    builder.expectEqual((size - shape[axis]) * (mayStretch && !size.isConstant() ? size - 1 : 1), 0,
+                        reason);
   }
   x = reshape(x, kept);
   if (kept != stretched)

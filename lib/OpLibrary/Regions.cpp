@@ -205,7 +205,8 @@ static std::optional<Failure> findConflict(CoreBuilder &builder, const Edge &fir
       [](ElementsAttr a, ElementsAttr b) { return a == b; },
       [](const Variable &a, const Variable &b) { return a.name == b.name; },
       [](const List &a, const List &b) {
-        return a.element == b.element && (!a.items || !b.items || getItemRank(a) == getItemRank(b));
+        return (!a.element || a.element == b.element) &&
+               (!a.items || !b.items || getItemRank(a) == getItemRank(b));
       },
       [](const auto &, const auto &) { return false; });
   if (std::visit(agree, first, second))
@@ -222,6 +223,7 @@ static bool makeRoom(CoreBuilder &builder, Edge &edge, const Edge &other, const 
   const auto *wanted = std::get_if<List>(&other);
   if (!list || !wanted || list->table || !wanted->items)
     return false;
+  list->element = wanted->element;
   std::optional<Shape> shape = getItemShape(*wanted);
   if (list->items && shape && getItemShape(*list) == shape)
     return false;

@@ -1,5 +1,6 @@
 #include "headrace/OpLibrary/Registry.h"
 
+#include "ONNX/Families.h"
 #include "TensorFlow/Families.h"
 #include "mlir/AsmParser/AsmParser.h"
 
@@ -54,11 +55,13 @@ static SmallVector<OpEntry::Port> parsePorts(StringRef text) {
     StringRef port = spelled.trim(" ()");
     if (port.empty())
       continue;
+    bool repeats = port.consume_back("..."), isOptional = repeats || port.consume_back("?");
     StringRef name;
     if (port.contains(": "))
       std::tie(name, port) = port.split(": ");
     auto [count, type] = port.contains('*') ? port.split('*') : std::pair(StringRef(), port);
-    ports.push_back({type.trim("[]").str(), count.str(), type.starts_with("["), name.str()});
+    ports.push_back({type.trim("[]").str(), count.str(), type.starts_with("["), name.str(),
+                     isOptional, repeats});
   }
   return ports;
 }
@@ -97,6 +100,7 @@ Registry &Registry::get() {
   static Registry registry = [] {
     Registry builtIn;
     tensorflow::addAll(builtIn);
+    onnx::addAll(builtIn);
     return builtIn;
   }();
   return registry;

@@ -7,6 +7,24 @@
 
 namespace headrace::ops {
 
+bool CoreBuilder::isNatural(const IndexExpr &size, unsigned depth) {
+  constexpr unsigned kMaxDepth = 4;
+  auto isNaturalValue = [&](Value value) { return isNatural(IndexExpr::parse(value), depth + 1); };
+  auto isNaturalFactor = [&](Value factor) {
+    Operation *op = factor.getDefiningOp();
+    if (!op || isa<dfg::DimOp>(op) || depth == kMaxDepth)
+      return isa_and_present<dfg::DimOp>(op);
+    if (isa<arith::MaxSIOp>(op))
+      return llvm::any_of(op->getOperands(), isNaturalValue);
+    return isa<arith::MinSIOp, arith::FloorDivSIOp, arith::SelectOp>(op) &&
+           llvm::all_of(op->getOperands().take_back(2), isNaturalValue);
+  };
+  return !size.isUnknown() && size.getConstantTerm() >= 0 &&
+         llvm::all_of(size.getTerms(), [&](const IndexExpr::Term &term) {
+           return term.coefficient > 0 && llvm::all_of(term.factors, isNaturalFactor);
+         });
+}
+
 static std::optional<IndexExpr> combine(IndexBuilder &indices, dfg::BinaryKind kind,
                                         const IndexExpr &lhs, const IndexExpr &rhs) {
   switch (kind) {
@@ -20,6 +38,10 @@ static std::optional<IndexExpr> combine(IndexBuilder &indices, dfg::BinaryKind k
     return indices.min(lhs, rhs);
   case dfg::BinaryKind::Max:
     return indices.max(lhs, rhs);
+  case dfg::BinaryKind::Div:
+    if (!CoreBuilder::isNatural(lhs) || rhs.asDimension() < 1)
+      return std::nullopt;
+    return indices.floorDiv(lhs, rhs);
   default:
     return std::nullopt;
   }
@@ -42,12 +64,36 @@ static Shape moveSizes(Operation *op, ArrayRef<Shape> operands) {
                                 [&](int64_t i) { return pool[moved.getInt(i)]; });
 }
 
+/// Exporters replace the -1 in a shape with `select(shape == -1, ones, shape)`.
+std::optional<Shape> CoreBuilder::foldChoice(dfg::SelectOp op) {
+  auto test = op.getCondition().getDefiningOp<dfg::CompareOp>();
+  if (!test || test.getKind() != dfg::Comparison::Equal)
+    return std::nullopt;
+  SmallVector<Shape, 4> lists;
+  for (Value operand :
+       std::array<Value, 4>{test.getLhs(), test.getRhs(), op.getOnTrue(), op.getOnFalse()}) {
+    std::optional<Shape> sizes = getKnownSizes(operand);
+    if (!sizes)
+      return std::nullopt;
+    lists.push_back(*sizes);
+  }
+  Shape chosen;
+  for (auto [lhs, rhs, onTrue, onFalse] : llvm::zip(lists[0], lists[1], lists[2], lists[3])) {
+    if (lhs != rhs && !isNatural(lhs - rhs - 1) && !isNatural(rhs - lhs - 1))
+      return std::nullopt;
+    chosen.push_back(lhs == rhs ? onTrue : onFalse);
+  }
+  return chosen;
+}
+
 std::optional<Shape> CoreBuilder::foldSizes(Operation *op) {
   RankedTensorType type = dfg::getTensorType(op->getResult(0));
   auto isSymbolic = [](Value operand) { return operand.getDefiningOp<dfg::FromSizesOp>(); };
   if (!canEvaluate(op) || llvm::none_of(op->getOperands(), isSymbolic) ||
       !(type.getElementType().isSignlessInteger(32) || type.getElementType().isSignlessInteger(64)))
     return std::nullopt;
+  if (auto choice = dyn_cast<dfg::SelectOp>(op))
+    return foldChoice(choice);
   SmallVector<Shape> operands;
   for (Value operand : op->getOperands()) {
     std::optional<Shape> sizes = getKnownSizes(operand);

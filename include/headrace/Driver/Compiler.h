@@ -87,8 +87,8 @@ struct Compiled {
   bool isForGpu = false;
 };
 
-/// Reads a GraphDef, a SavedModel, a `.meta` file or an `.mlir` file. Variables are read later, by
-/// `compile` or restoreVariables. Failures are diagnostics.
+/// Reads a GraphDef, a SavedModel, or a `.meta`, `.onnx` or `.mlir` file. Variables are read later,
+/// by `compile` or restoreVariables. Failures are diagnostics.
 OwningOpRef<ModuleOp> loadModel(StringRef path, MLIRContext *context,
                                 const ImportOptions &options = {});
 

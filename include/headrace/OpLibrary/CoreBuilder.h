@@ -106,6 +106,12 @@ public:
   SmallVector<int64_t> toInts(Tensor tensor, const Twine &role);
   int64_t toInt(Tensor tensor, const Twine &role);
 
+  /// Whether `size` is known not to be negative.
+  static bool isNatural(const IndexExpr &size, unsigned depth = 0);
+  IndexExpr clampAtZero(const IndexExpr &size) {
+    return isNatural(size) ? size : indices.max(size, 0);
+  }
+
   /// These throw if the condition is known to be false, and check at run time if it is not known.
   void expectEqual(IndexExpr lhs, const IndexExpr &rhs, const Twine &reason);
   void expectAtMost(const IndexExpr &low, const IndexExpr &high, const Twine &reason);
@@ -123,6 +129,7 @@ private:
   Tensor finish(Operation *op);
   Value simplify(Operation *op);
   std::optional<Shape> foldSizes(Operation *op);
+  std::optional<Shape> foldChoice(dfg::SelectOp op);
 
   void checkEqual(const IndexExpr &lhs, const IndexExpr &rhs, const Twine &reason) override;
   void checkAtMost(const IndexExpr &low, const IndexExpr &high, const Twine &reason) override;

@@ -18,6 +18,7 @@ struct Variable {
 
 /// A TensorArray or a TensorList, as a value. See Lists.h.
 struct List {
+  /// Null in a loop's first value, if only the body can tell.
   Type element;
   IndexExpr length;
   /// Null until the items' rank is known. Items of one shape are the rows of `items`. Otherwise

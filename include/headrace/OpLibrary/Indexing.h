@@ -36,6 +36,10 @@ Tensor findFirstEqual(Tensor rows);
 /// For each of `values`, `[batch, m]`, the number of elements below it in its row of `sorted`,
 /// `[batch, n]`. With `countsEqual`, those equal to it count too.
 Tensor searchSorted(Tensor sorted, Tensor values, bool countsEqual);
+/// Gives minus infinity for each box that is not chosen. `boxes` is `[batch..., n, 4]`, with any
+/// two opposite corners. A positive `sigma` lowers the scores of overlapping boxes instead.
+Tensor suppress(Tensor boxes, Tensor scores, const IndexExpr &limit, Tensor threshold,
+                Tensor minScore, Tensor sigma = {});
 
 } // namespace headrace::ops
 

@@ -61,6 +61,7 @@ public:
   Environment &getEnvironment() const;
   uint64_t getCallSite() const { return environment ? environment->getCallSite() : 0; }
 
+  DictionaryAttr getAttributes() const { return attributes; }
   bool has(StringRef name) const { return attributes.contains(name); }
   /// Null if the node lacks it.
   Attribute getAttribute(StringRef name) const { return attributes.get(name); }

@@ -26,10 +26,12 @@ struct OpEntry {
   /// `T` is a tensor whose type is the attribute `T` (or a type's name, such as `int32`), `N*T` is
   /// `N` of them, and `[T]` is a tensor for each type in the list `T`. An op with several
   /// output ports names them, as in `indices: int32`, because functions refer to them by name.
+  /// The last inputs may be optional, as `T?` is, or repeat any number of times, as `T...` does.
   struct Port {
     std::string type, count;
     bool isList = false;
     std::string name;
+    bool isOptional = false, repeats = false;
   };
 
   std::string signature;

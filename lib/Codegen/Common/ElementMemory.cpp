@@ -11,6 +11,9 @@ namespace headrace::codegen {
 
 static Type getStoredType(Value tensor) {
   Type element = getElementTypeOrSelf(tensor);
+  // LLVM would move single bfloat16 lanes through float32, with a call that libgcc may lack.
+  if (element.isBF16())
+    return IntegerType::get(element.getContext(), 16);
   return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element;
 }
 
@@ -135,6 +138,8 @@ Value ElementEmitter::load(Value tensor, const Coordinate &offset) {
   if (getElementTypeOrSelf(tensor).isInteger(1)) {
     Value zero = arith::ConstantOp::create(ir, loc, ir.getZeroAttr(element.getType()));
     element = arith::CmpIOp::create(ir, loc, arith::CmpIPredicate::ne, element, zero);
+  } else if (Type type = getElementTypeOrSelf(tensor); type.isBF16()) {
+    element = arith::BitcastOp::create(ir, loc, withElement(element.getType(), type), element);
   }
   if (sharesLoads)
     supply(tensor, offset, element);
@@ -157,6 +162,8 @@ void ElementEmitter::store(Value tensor, ArrayRef<Coordinate> at, Value element)
   unsigned alignment = getAlignment(tensor, offset.base, offset.step == 1 ? width : 1);
   if (getElementTypeOrSelf(tensor).isInteger(1))
     element = arith::ExtUIOp::create(ir, loc, withElement(element.getType(), stored), element);
+  else if (getElementTypeOrSelf(tensor).isBF16())
+    element = arith::BitcastOp::create(ir, loc, withElement(element.getType(), stored), element);
   element = toVector(element);
 
   if (width == 1 || (offset.step == 1 && active == width)) {

@@ -246,7 +246,7 @@ OwningOpRef<ModuleOp> tf::importGraph(const Graph &source, Location loc) {
 
 OwningOpRef<ModuleOp> importGraphDef(llvm::MemoryBufferRef file, MLIRContext *context) {
   tf::Graph source;
-  if (failed(tf::parseMessage(file, "GraphDef", context, source)))
+  if (failed(parseMessage(file, "GraphDef", context, source)))
     return nullptr;
   Location loc = FileLineColLoc::get(context, file.getBufferIdentifier(), 0, 0);
   if (source.node().empty()) {

@@ -1,16 +1,10 @@
 #ifndef HEADRACE_LIB_FORMATS_TENSORFLOW_MESSAGES_H
 #define HEADRACE_LIB_FORMATS_TENSORFLOW_MESSAGES_H
 
-#include "headrace/Dialect/DFG/IR/DFG.h"
+#include "../ParseMessage.h"
 #include "headrace_graph.pb.h"
-#include "llvm/Support/MemoryBufferRef.h"
 
 namespace headrace::tf {
-
-/// Parses the binary or the text form, and reports a failure at the file. `kind` names the message
-/// in errors.
-LogicalResult parseMessage(llvm::MemoryBufferRef file, StringRef kind, MLIRContext *context,
-                           google::protobuf::Message &message);
 
 Type importType(DataType type, MLIRContext *context);
 DataType exportType(Type type);

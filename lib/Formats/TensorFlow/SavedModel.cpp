@@ -23,7 +23,7 @@ Expected<std::string> readMetaGraph(StringRef path) {
   std::string problem;
   context.getDiagEngine().registerHandler([&](Diagnostic &error) { problem = error.str(); });
   tf::MetaGraph message;
-  if (failed(tf::parseMessage(**file, "MetaGraphDef", &context, message)))
+  if (failed(parseMessage(**file, "MetaGraphDef", &context, message)))
     return llvm::createFileError(path, makeError(problem));
   return message.SerializeAsString();
 }
@@ -145,14 +145,14 @@ OwningOpRef<ModuleOp> importTensorFlowModel(llvm::MemoryBufferRef file,
   SmallString<128> checkpoint(options.checkpoint);
   if (kind == Kind::MetaGraph) {
     tf::MetaGraph source;
-    if (failed(tf::parseMessage(file, "MetaGraphDef", context, source)))
+    if (failed(parseMessage(file, "MetaGraphDef", context, source)))
       return nullptr;
     return importMetaGraph(source, checkpoint.empty() ? path.rsplit('.').first : checkpoint.str(),
                            loc);
   }
 
   tf::SavedModel model;
-  if (failed(tf::parseMessage(file, "SavedModel", context, model)))
+  if (failed(parseMessage(file, "SavedModel", context, model)))
     return nullptr;
   Expected<const tf::MetaGraph *> source = chooseMetaGraph(model, options.tags);
   if (!source) {

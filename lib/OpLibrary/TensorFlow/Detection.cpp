@@ -13,32 +13,6 @@ static IndexExpr readLimit(Tensor x, const Twine &role) {
   return limit;
 }
 
-/// Gives minus infinity for each box that is not chosen. `boxes` is `[batch..., n, 4]`, with any
-/// two opposite corners. A positive `sigma` lowers the scores of overlapping boxes instead.
-static Tensor suppress(Tensor boxes, Tensor scores, const IndexExpr &limit, Tensor threshold,
-                       Tensor minScore, Tensor sigma = {}) {
-  CoreBuilder &builder = scores.builder();
-  builder.assertAll((threshold >= 0) & (threshold <= 1), "iou_threshold must be in [0, 1]");
-  Tensor sides = moveAxis(toFloat32(boxes), -1, -2);
-  Tensor first = sliceAxis(sides, -2, 0, 2), second = sliceAxis(sides, -2, 2, 2);
-  Tensor corners = concat({minimum(first, second), maximum(first, second)}, -2);
-  auto dropLow = [&](Tensor x) { return select(x > minScore, x, -HUGE_VAL); };
-  scores = dropLow(toFloat32(scores));
-
-  Tensor decay;
-  if (sigma && !matchPattern(sigma.getValue(), m_AnyZeroFloat())) {
-    builder.assertAll(sigma >= 0, "soft_nms_sigma must not be negative");
-    builder.assertAll(equal(sigma, 0) | (scores >= 0) | equal(scores, -HUGE_VAL),
-                      "soft suppression of negative scores is not supported");
-    decay = select(sigma > 0, -0.5 / sigma, 0);
-    threshold = select(sigma > 0, HUGE_VAL, threshold);
-  }
-  Tensor count = sizeAsScalar(builder, limit, builder.ir.getI64Type());
-  return dropLow(builder.infer<dfg::SuppressOp>(scores.type(), scores.getValue(),
-                                                corners.getValue(), count.getValue(),
-                                                threshold.getValue(), decay.getValue()));
-}
-
 static Tensor countChosen(Tensor scores) {
   return sum(convert(scores > -HUGE_VAL, scores.builder().ir.getI32Type()), -1);
 }

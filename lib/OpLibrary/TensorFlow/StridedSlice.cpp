@@ -31,13 +31,15 @@ void Subscript::addRange(IndexBuilder &indices, const IndexExpr &size, const Ind
                                            : spelled;
     if (bound == 0 && stride > 0)
       return bound;
+    if (CoreBuilder::isNatural(bound))
+      return indices.min(bound, highest);
     return indices.ifLess(bound, 0, indices.max(bound + size, lowest), indices.min(bound, highest));
   };
   IndexExpr first = begin ? resolve(*begin) : stride > 0 ? lowest : highest;
   IndexExpr last = end ? resolve(*end) : stride > 0 ? highest : lowest;
   IndexExpr count = indices.ceilDiv(stride > 0 ? last - first : first - last, std::abs(stride));
   offsets.push_back(first);
-  sizes.push_back(begin && end ? indices.max(count, 0) : count);
+  sizes.push_back(begin && end && !CoreBuilder::isNatural(count) ? indices.max(count, 0) : count);
   strides.push_back(stride);
   resultShape.push_back(sizes.back());
 }

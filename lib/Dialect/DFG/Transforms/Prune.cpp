@@ -13,11 +13,39 @@ static bool isPlaceholder(NodeOp node) {
   return node.getOpType() == "Placeholder" || node.getOpType() == "PlaceholderV2";
 }
 
-SmallVector<NodeOp> findDefaultOutputs(GraphOp graph) {
-  return llvm::filter_to_vector(graph.getOps<NodeOp>(), [&](NodeOp node) {
-    return node->use_empty() && !node.getOutputs().empty() && !isPlaceholder(node) &&
-           (node.getOpType() != "Const" || llvm::hasSingleElement(graph.getOps<NodeOp>()));
+/// A list of strings, in which anything else counts as an empty one.
+static SmallVector<StringRef> toStrings(Attribute list) {
+  auto items = dyn_cast_if_present<ArrayAttr>(list);
+  return llvm::map_to_vector(items ? items.getValue() : ArrayRef<Attribute>(), [](Attribute item) {
+    return isa<StringAttr>(item) ? cast<StringAttr>(item).getValue() : StringRef();
   });
+}
+
+SmallVector<StringRef> findDefaultOutputs(GraphOp graph) {
+  SmallVector<StringRef> names = toStrings(graph->getAttr(kOutputsAttr));
+  if (!names.empty())
+    return names;
+  for (NodeOp node : graph.getOps<NodeOp>())
+    if (node->use_empty() && !node.getOutputs().empty() && !isPlaceholder(node) &&
+        (node.getOpType() != "Const" || llvm::hasSingleElement(graph.getOps<NodeOp>())))
+      names.push_back(node.getNodeName());
+  return names;
+}
+
+TensorTable::TensorTable(GraphOp graph) {
+  for (NodeOp node : graph.getOps<NodeOp>()) {
+    nodes.try_emplace(node.getNodeName(), node);
+    for (auto [port, name] : llvm::enumerate(toStrings(node.getNodeAttrs().get(kTensorNamesAttr))))
+      tensors.try_emplace(name, node, port);
+  }
+}
+
+std::pair<NodeOp, unsigned> TensorTable::locate(StringRef tensor) const {
+  auto [name, port] = splitTensorName(tensor);
+  for (StringRef spelling : {tensor, port == 0 ? name : tensor})
+    if (auto found = tensors.find(spelling); found != tensors.end() && !spelling.empty())
+      return found->second;
+  return {nodes.lookup(name), port};
 }
 
 std::optional<SmallVector<int64_t>> getStatedShape(OpResult tensor) {
@@ -43,17 +71,14 @@ namespace {
 class Pruner {
 public:
   explicit Pruner(GraphOp graph)
-      : graph(graph), builder(OpBuilder::atBlockEnd(&graph.getNodes().front())) {
-    for (NodeOp node : graph.getOps<NodeOp>())
-      nodes.try_emplace(node.getNodeName(), node);
-  }
+      : graph(graph), builder(OpBuilder::atBlockEnd(&graph.getNodes().front())), table(graph) {}
 
   LogicalResult run(const Boundary &boundary) {
     allowsUnknownRanks = boundary.allowsUnknownRanks;
     SmallVector<std::string> fetches = boundary.fetches;
     if (fetches.empty() && graph.getOps<FetchOp>().empty()) {
-      for (NodeOp node : findDefaultOutputs(graph))
-        fetches.push_back(node.getNodeName().str());
+      for (StringRef name : findDefaultOutputs(graph))
+        fetches.push_back(name.str());
       if (fetches.empty())
         return emitError(graph.getLoc(), "the graph has no node to take as an output; name one");
     }
@@ -81,6 +106,7 @@ public:
         node.setError(llvm::toString(std::move(error)));
     }
     eraseUnneededNodes(graph);
+    graph->removeAttr(kOutputsAttr);
     return success();
   }
 
@@ -101,9 +127,9 @@ private:
   Value find(StringRef tensorName, StringRef role) {
     StringRef spelled = tensorName;
     bool isControl = role == "output" && spelled.consume_front("^");
-    auto [name, port] = splitTensorName(spelled);
-    NodeOp node = nodes.lookup(name);
+    auto [node, port] = table.locate(spelled);
     if (!node) {
+      StringRef name = splitTensorName(spelled).first;
       emitError(graph.getLoc()) << role << " '" << tensorName << "': the graph has no node named '"
                                 << name << "'" << suggestName(name);
       return {};
@@ -118,12 +144,15 @@ private:
   }
 
   /// Gives each unnamed dynamic dimension a symbol of its own.
-  ArrayAttr nameSymbols(const Feed &feed, ArrayRef<int64_t> shape) {
+  ArrayAttr nameSymbols(NodeOp node, const Feed &feed, ArrayRef<int64_t> shape) {
+    SmallVector<StringRef> stated = toStrings(node.getNodeAttrs().get(kSizeNamesAttr));
     SmallVector<Attribute> names;
     for (auto [axis, size] : llvm::enumerate(shape)) {
       if (ShapedType::isStatic(size))
         continue;
       std::string name = feed.shape ? feed.symbols[names.size()] : "";
+      if (name.empty() && axis < stated.size())
+        name = stated[axis];
       if (name.empty())
         name = llvm::formatv("{0}_dim{1}", StringRef(feed.name).rsplit(":0").first, axis);
       names.push_back(builder.getStringAttr(name));
@@ -133,6 +162,8 @@ private:
 
   Error cut(OpResult tensor, const Feed &feed) {
     auto node = cast<NodeOp>(tensor.getOwner());
+    if (isPlaceholder(node) && node.getError() && node.getNodeAttrs().contains(kTensorNamesAttr))
+      return makeError(*node.getError());
     if (!fed.insert(tensor).second)
       return makeError("'" + feed.name + "' is given twice");
 
@@ -163,7 +194,7 @@ private:
     Location loc = node.getLoc();
     tensor.replaceAllUsesWith(FeedOp::create(builder, loc, RankedTensorType::get(shape, element),
                                              builder.getStringAttr(feed.name),
-                                             nameSymbols(feed, shape)));
+                                             nameSymbols(node, feed, shape)));
     if (!hasRank)
       graph.getNodes().front().back().setAttr(kUnknownRankAttr, builder.getUnitAttr());
     // A fed placeholder counts as done. Any other node still runs for those that wait for it.
@@ -179,7 +210,7 @@ private:
 
   GraphOp graph;
   OpBuilder builder;
-  llvm::StringMap<NodeOp> nodes;
+  TensorTable table;
   DenseSet<Value> fed;
   bool allowsUnknownRanks = false;
 };

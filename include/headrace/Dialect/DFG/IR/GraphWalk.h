@@ -5,6 +5,13 @@
 
 namespace headrace::dfg {
 
+/// On a graph whose file lists its outputs: their names.
+inline constexpr StringLiteral kOutputsAttr = "dfg.outputs";
+/// Among a node's attributes: a name for each of its outputs, where the file names tensors.
+inline constexpr StringLiteral kTensorNamesAttr = "_tensors";
+/// Among a placeholder's attributes: a name, which may be empty, for each of its sizes.
+inline constexpr StringLiteral kSizeNamesAttr = "_sizes";
+
 /// The ops that a graph runs for: its fetches, or a function's results.
 SmallVector<Operation *> findRoots(GraphOp graph);
 

@@ -63,6 +63,15 @@ def HoistFromLoops : Pass<"dfg-hoist-from-loops", "::mlir::func::FuncOp"> {
   }];
 }
 
+def SinkTransposes : Pass<"dfg-sink-transposes", "::mlir::func::FuncOp"> {
+  let summary = "Keeps the channels last between the layers of a channels-first model";
+  let description = [{
+    Convolutions and pools work with the channels last, so in such a model each is followed by a
+    transpose that puts them first. This moves that transpose behind elementwise ops, reductions,
+    concatenations, pads, slices and gathers, until it meets its inverse before the next layer.
+  }];
+}
+
 def DeadCodeElimination : Pass<"dfg-dce", "::mlir::func::FuncOp"> {
   let summary = "Deletes the ops that have no effect and whose results nothing uses";
   let description = [{ Also stops branches and loops from carrying values that nothing needs. }];

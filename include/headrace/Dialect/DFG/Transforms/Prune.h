@@ -2,6 +2,7 @@
 #define HEADRACE_DIALECT_DFG_TRANSFORMS_PRUNE_H
 
 #include "headrace/Dialect/DFG/IR/DFG.h"
+#include "llvm/ADT/StringMap.h"
 
 namespace headrace::dfg {
 
@@ -33,8 +34,21 @@ inline constexpr StringLiteral kUnknownRankAttr = "dfg.unknown_rank";
 /// The work of the `dfg-prune` pass.
 LogicalResult prune(GraphOp graph, const Boundary &boundary);
 
-/// The nodes whose results nothing consumes, apart from placeholders and stray constants.
-SmallVector<NodeOp> findDefaultOutputs(GraphOp graph);
+/// The outputs that the file lists, or else the nodes whose results nothing consumes, apart from
+/// placeholders and stray constants.
+SmallVector<StringRef> findDefaultOutputs(GraphOp graph);
+
+/// Finds the tensors of a graph by their own names, or by those of their nodes.
+class TensorTable {
+public:
+  explicit TensorTable(GraphOp graph);
+  /// The node, which is null if there is none, and the port, which it may lack.
+  std::pair<NodeOp, unsigned> locate(StringRef tensor) const;
+
+private:
+  llvm::StringMap<NodeOp> nodes;
+  llvm::StringMap<std::pair<NodeOp, unsigned>> tensors;
+};
 
 /// The shape that the model states for a node's `tensor`, if it states a rank.
 std::optional<SmallVector<int64_t>> getStatedShape(OpResult tensor);

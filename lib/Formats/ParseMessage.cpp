@@ -1,10 +1,10 @@
-#include "Messages.h"
+#include "ParseMessage.h"
 
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
-namespace headrace::tf {
+namespace headrace {
 
 namespace {
 
@@ -52,7 +52,7 @@ static StringRef recognize(StringRef contents) {
 }
 
 LogicalResult parseMessage(llvm::MemoryBufferRef file, StringRef kind, MLIRContext *context,
-                           google::protobuf::Message &message) {
+                           google::protobuf::Message &message, bool mayBeText) {
   StringRef contents = file.getBuffer();
   auto reportAt = [&](int line, int column) {
     return emitError(FileLineColLoc::get(context, file.getBufferIdentifier(), line, column));
@@ -73,15 +73,15 @@ LogicalResult parseMessage(llvm::MemoryBufferRef file, StringRef kind, MLIRConte
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(100);
   google::protobuf::io::ArrayInputStream stream(contents.data(), static_cast<int>(contents.size()));
-  if (parser.Parse(&stream, &message) && error.message.empty())
+  if (mayBeText && parser.Parse(&stream, &message) && error.message.empty())
     return success();
 
   if (StringRef other = recognize(contents); !other.empty())
     return reportAt(0, 0) << "the file is not a " << kind << " but " << other;
   auto isControl = [](unsigned char c) { return c < ' ' && !llvm::isSpace(static_cast<char>(c)); };
-  if (llvm::any_of(contents.take_front(256), isControl))
+  if (!mayBeText || llvm::any_of(contents.take_front(256), isControl))
     return reportAt(0, 0) << "the file is not a " << kind << ", or is cut short or damaged";
   return reportAt(error.line, error.column) << "not a valid text " << kind << ": " << error.message;
 }
 
-} // namespace headrace::tf
+} // namespace headrace

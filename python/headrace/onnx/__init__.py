@@ -1,0 +1,1 @@
+"""ONNX's own interfaces. They need the `onnx` package, unlike `headrace.compile`."""
