@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from . import chart, machine, report
+from . import chart, machine, onnx_models, report
 from .comparison import compare_all
 from .compiler import compile_workload, measure_footprint
 from .eager import compare_eager
@@ -20,7 +20,8 @@ from .sessions import compare_programs, time_import
 from .timing import Schedule
 from .workloads import KERNELS, MODELS, SWEEP
 
-PARTS = ["compile", "models", "symbolic", "kernels", "sweep", "sessions", "eager"]
+PARTS = ["compile", "models", "symbolic", "kernels", "sweep", "onnx", "sessions", "eager"]
+ONNX_MODELS = ["resnet50", "mobilenet_v2", "encoder_128", "lstm", "super_resolution"]
 SYMBOLIC_MODELS = ["resnet50", "mobilenet_v2"]
 
 
@@ -99,6 +100,14 @@ def time_sweep(workloads: list[Workload], args: argparse.Namespace) -> str:
     return "\n".join(report.sweep(results, args.peers) for results in runs)
 
 
+def time_onnx(workloads: list[Workload], args: argparse.Namespace) -> str:
+    schedule = Schedule(3 * args.rounds, seconds_per_turn=0.1)
+    minilm = onnx_models.compare_minilm(args.threads, schedule, args.build)
+    formats = onnx_models.compare_formats(workloads, Setting(max(args.threads), args.build), schedule)
+    note = "all-MiniLM-L6-v2 at each number of tokens, compiled for any batch and any length."
+    return report.pairs("MiniLM", note, minilm) + "\n" + report.pairs("Formats", "ONNX's images have their channels first.", formats)
+
+
 def time_sessions(_: list[Workload], args: argparse.Namespace) -> str:
     comparisons = in_new_process(
         compare_programs, args.programs, Schedule(args.rounds, seconds_per_turn=0.3), args.build
@@ -117,6 +126,7 @@ def run(args: argparse.Namespace) -> None:
         "symbolic": (time_symbolic, [name for name in args.models if name in SYMBOLIC_MODELS]),
         "kernels": (time_kernels, args.kernels),
         "sweep": (time_sweep, args.shapes),
+        "onnx": (time_onnx, [name for name in args.models if name in ONNX_MODELS]),
         "sessions": (time_sessions, []),
         "eager": (time_eager, []),
     }
@@ -127,7 +137,7 @@ def run(args: argparse.Namespace) -> None:
     print(machine.describe(), end="\n\n", flush=True)
     for part in args.parts:
         measure, chosen = parts[part]
-        if chosen or part in ("sessions", "eager"):
+        if chosen or part in ("onnx", "sessions", "eager"):
             print(measure([workloads[name] for name in chosen], args), flush=True)
 
 

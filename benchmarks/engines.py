@@ -55,14 +55,15 @@ def find_package(build: Path) -> list[str]:
     return [str(Path(__file__).parent.parent / "python"), str(build / "python")]
 
 
-def load_headrace(workload: Workload, setting: Setting) -> Runner:
+def load_headrace(workload: Workload, setting: Setting, suffix: str = ".pb") -> Runner:
     sys.path[:0] = find_package(setting.build)
     os.environ["HEADRACE_CACHE_BYTES"] = "0"
     import headrace
 
-    feeds = read_feeds(workload)
-    model, values = headrace.compile(workload.path(".pb"), list(feeds), [OUTPUT], setting.threads), feeds.values()
-    return Runner(lambda: model(*values)[0])
+    channels_first = suffix == ".onnx"
+    feeds = read_feeds(workload, channels_first)
+    model, values = headrace.compile(workload.path(suffix), list(feeds), [OUTPUT], setting.threads), feeds.values()
+    return Runner(lambda: model(*values)[0], channels_first)
 
 
 @functools.cache
@@ -81,7 +82,7 @@ def load_library(variant: str, workload: Workload, setting: Setting) -> Runner:
     entry, describe = library[f"{workload.name}_run"], library[f"{workload.name}_error"]
     describe.restype = ctypes.c_char_p
     feeds = read_feeds(workload)
-    sizes = [ctypes.c_int64(workload.output_shape[0])] if variant == "symbolic" else []
+    sizes = map(ctypes.c_int64, workload.output_shape[: workload.symbolic_rank]) if variant == "symbolic" else []
     arguments = [create_context(setting), *sizes, *(x.ctypes.data_as(ctypes.c_void_p) for x in feeds.values())]
 
     def run() -> Array:
@@ -127,7 +128,7 @@ def load_onnx_runtime(workload: Workload, setting: Setting) -> Runner:
     options.intra_op_num_threads = setting.threads
     session = onnxruntime.InferenceSession(str(workload.path(".onnx")), options, providers=["CPUExecutionProvider"])
     feeds = read_feeds(workload, channels_first=True)
-    return Runner(lambda: session.run([OUTPUT], feeds)[0], channels_first=True)
+    return Runner(lambda: session.run(None, feeds)[0], channels_first=True)
 
 
 def load_openvino(workload: Workload, setting: Setting) -> Runner:

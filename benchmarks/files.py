@@ -16,6 +16,8 @@ class Workload:
     output_shape: Shape
     flops: int
     least_bytes: int
+    # How many of the output's first sizes a symbolic library takes as arguments.
+    symbolic_rank: int = 1
 
     def path(self, suffix: str) -> Path:
         return self.folder / f"{self.name}{suffix}"

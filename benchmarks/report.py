@@ -164,3 +164,13 @@ def eager(timings: Mapping[str, Mapping[str, Timing]]) -> str:
         ["call", HEADRACE, TENSORFLOW, "times faster", "time over our session's"],
         [describe(name) for name in timings],
     )
+
+
+def pairs(title: str, note: str, comparisons: list[Comparison]) -> str:
+    """For two engines."""
+    engines = list(comparisons[0].timings)
+    rows = [
+        [x.workload.name, str(x.threads), *(milliseconds(x.seconds(engine)) for engine in engines), f"{x.speed_up():.2f}"]
+        for x in comparisons
+    ]
+    return section(title, f"Median milliseconds. {note}", ["model", "threads", *engines, "speed-up"], rows)

@@ -1,6 +1,7 @@
 #include "TaskEmitter.h"
 
 #include "Tasks.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace headrace::cpu {
 
@@ -134,6 +135,8 @@ void TaskEmitter::emitDynamicRows(const IndexExpr &chunk, const IndexExpr &turn)
     low = indices.clamp(indices.ceilDiv(rowPadding->low, rowPadding->stride), begin, end);
     high = indices.clamp(indices.ceilDiv(limit, rowPadding->stride), low, end);
   }
+  if (!rowPadding && schedule.isOuterProduct)
+    return emitProductRows(begin, end, turn);
   bool isExact = !rowPadding && rows.divideExactly(height);
   if (!isExact)
     high = indices.ifLess(high - low, height, low, high);
@@ -149,6 +152,26 @@ void TaskEmitter::emitDynamicRows(const IndexExpr &chunk, const IndexExpr &turn)
   forEach(begin, end - (high - low), [&](const IndexExpr &row) {
     emitRows(indices.ifLess(row, low, row, row + high - low), 1, false);
   });
+}
+
+/// What whole tiles leave goes to shorter ones, since a product's single row waits on each sum.
+void TaskEmitter::emitProductRows(IndexExpr begin, const IndexExpr &end, const IndexExpr &turn) {
+  auto shorter = static_cast<int64_t>(llvm::bit_floor<uint64_t>(schedule.tileRows - 1));
+  llvm::SmallSetVector<int64_t, 4> heights;
+  heights.insert_range(std::array<int64_t, 4>{schedule.tileRows, std::max<int64_t>(shorter, 1),
+                                              std::max<int64_t>(shorter / 2, 1), 1});
+  tile.turns = indices.floorDiv(blockUnits * indices.floorDiv(rows, schedule.tileRows), chunks);
+  for (int64_t height : heights) {
+    IndexExpr count = indices.floorDiv(end - begin, height);
+    forEach(0, count, [&](const IndexExpr &number) {
+      tile.turn = turn * schedule.tilesPerChunk + number;
+      emitRows(begin + number * height, height, true);
+    });
+    if (rows.divideExactly(height))
+      return;
+    begin = begin + count * height;
+    tile.turns = 1;
+  }
 }
 
 void TaskEmitter::emitRows(const IndexExpr &first, int64_t count, bool isInterior) {

@@ -31,6 +31,7 @@ private:
   void emitTask(IndexExpr task);
   void emitStaticRows(const IndexExpr &chunk, const IndexExpr &turn);
   void emitDynamicRows(const IndexExpr &chunk, const IndexExpr &turn);
+  void emitProductRows(IndexExpr begin, const IndexExpr &end, const IndexExpr &turn);
   void emitRows(const IndexExpr &first, int64_t count, bool isInterior);
 
   const Kernel &kernel;

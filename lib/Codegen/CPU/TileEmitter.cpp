@@ -196,7 +196,7 @@ void TileEmitter::accumulate(ArrayRef<Step> steps) {
   auto rows = llvm::seq(tile.rows), columns = llvm::seq(std::ssize(tile.columns));
   if (schedule.isOuterProduct) {
     for (const Step &step : steps) {
-      if (schedule.prefetchedPanelBytes > 0 && tile.turns > 1) {
+      if (schedule.prefetchedPanelBytes > 0 && tile.turns.asConstant().value_or(2) > 1) {
         position[schedule.reducedLoops.back()] = step.index;
         prefetch();
       }
@@ -218,7 +218,10 @@ void TileEmitter::prefetch() {
   Value weights = root.getInputs()[1];
   int64_t bytes = kernel.widestType.getIntOrFloatBitWidth() / 8;
   int64_t panel = schedule.prefetchedPanelBytes / bytes, width = schedule.getPanelWidth();
-  int64_t share = llvm::divideCeil(width, tile.turns);
+  // An unknown number of turns gets one fetch for each step.
+  int64_t lineElements = target.cacheLineBytes / bytes;
+  IndexExpr share = indices.ceilDiv(width, indices.max(tile.turns, 1));
+  share = share.isConstant() ? share : indices.min(share, lineElements);
 
   Coordinates at = locate(0, 0);
   IndexExpr step = 0;
@@ -227,13 +230,13 @@ void TileEmitter::prefetch() {
   auto findPanelEnd = [&] {
     return elements.linearize(weights, elements.mapToOperand(root, 1, at)).base + panel;
   };
-  int64_t part = panel / width * share;
+  IndexExpr part = share * (panel / width);
   IndexExpr start = findPanelEnd() + tile.turn * part;
   // Fetching from beyond the weights may walk the page tables at each step, for nothing.
   at[*schedule.columnLoop].base =
       (indices.ceilDiv(kernel.loops[*schedule.columnLoop], width) - 1) * width;
   IndexExpr offset = indices.min(start, findPanelEnd() - part) + step * share;
-  for (int64_t line = 0; line < share; line += target.cacheLineBytes / bytes)
+  for (int64_t line = 0; line < share.asConstant().value_or(1); line += lineElements)
     LLVM::Prefetch::create(ir, loc, elements.getAddress(weights, offset + line), /*rw=*/0,
                            /*hint=*/2, /*cache=*/1);
 }

@@ -16,7 +16,7 @@ struct Tile {
   bool isInterior = false;
   /// This is number `turn` of the `turns` tiles that read the same panel one after another.
   IndexExpr turn = 0;
-  int64_t turns = 1;
+  IndexExpr turns = 1;
 };
 
 /// Emits a tile: its reduction with the accumulators in registers, what follows, and the stores.

@@ -61,6 +61,8 @@ Tensor findInput(Node &n, size_t position) {
 }
 
 std::optional<Shape> findSizes(Node &n, StringRef attribute, size_t position) {
+  if (isa_and_present<IntegerAttr>(n.getAttribute(attribute)))
+    return Shape{n.getInt(attribute)};
   if (isGiven(n, attribute))
     return toShape(n.getInts(attribute));
   if (Tensor input = findInput(n, position))

@@ -183,8 +183,11 @@ static LogicalResult multiplyByInverse(BinaryOp op, PatternRewriter &rewriter) {
     return isa<ReduceOp>(user) || (difference && difference.getKind() == BinaryKind::Sub &&
                                    llvm::all_of(user->getUsers(), isSmooth));
   };
-  bool feedsSoftmax = !op->hasOneUse() && llvm::all_of(op->getUsers(), isInSoftmax) &&
-                      !llvm::all_of(op->getUsers(), llvm::IsaPred<ReduceOp>);
+  // Attention adds a mask first.
+  auto masked = op->hasOneUse() ? dyn_cast<BinaryOp>(*op->user_begin()) : nullptr;
+  BinaryOp logits = masked && masked.getKind() == BinaryKind::Add ? masked : op;
+  bool feedsSoftmax = !logits->hasOneUse() && llvm::all_of(logits->getUsers(), isInSoftmax) &&
+                      !llvm::all_of(logits->getUsers(), llvm::IsaPred<ReduceOp>);
   if (!divisor.getValue().getExactInverse(nullptr) && !llvm::all_of(op->getUsers(), isSmooth) &&
       !feedsSoftmax)
     return rewriter.notifyMatchFailure(op, "may need to be exact");

@@ -1,0 +1,30 @@
+"""docs/onnx.md says which of ONNX's node tests are refused. All the others must pass."""
+
+import re
+
+import node_cases
+import pytest
+from commands import REPOSITORY
+
+import headrace
+
+PAGE = (REPOSITORY / "docs" / "onnx.md").read_text()
+REFUSED = re.compile("|".join(re.findall(r"`([^`]+)`", "".join(re.findall(r"^\| (`.*?) \|", PAGE.partition("## ONNX's tests")[2], re.M)))).replace("*", ".*"))
+CLEAR = "not supported|unsupported ops|outside Headrace's scope|only its sizes may vary"
+
+
+@pytest.mark.parametrize("name", node_cases.CASES)
+def test_a_case_passes_or_is_refused(name):
+    if node_cases.is_plain(node_cases.load(name)) and not REFUSED.fullmatch(name):
+        node_cases.check(name)
+    else:
+        with pytest.raises((ValueError, headrace.errors.OpError), match=CLEAR):
+            node_cases.check(name)
+
+
+def test_the_page_has_the_counts():
+    plain = [name for name in node_cases.CASES if node_cases.is_plain(node_cases.load(name))]
+    passed = sum(not REFUSED.fullmatch(name) for name in plain)
+    assert f"{passed:,} of the {len(plain):,}" in PAGE
+    assert f"other {len(node_cases.CASES) - len(plain)} " in PAGE
+    assert passed >= 0.9 * len(plain)
