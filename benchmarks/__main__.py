@@ -105,7 +105,11 @@ def time_onnx(workloads: list[Workload], args: argparse.Namespace) -> str:
     minilm = onnx_models.compare_minilm(args.threads, schedule, args.build)
     formats = onnx_models.compare_formats(workloads, Setting(max(args.threads), args.build), schedule)
     note = "all-MiniLM-L6-v2 at each number of tokens, compiled for any batch and any length."
-    return report.pairs("MiniLM", note, minilm) + "\n" + report.pairs("Formats", "ONNX's images have their channels first.", formats)
+    return (
+        report.pairs("MiniLM", note, minilm)
+        + "\n"
+        + report.pairs("Formats", "ONNX's images have their channels first.", formats)
+    )
 
 
 def time_sessions(_: list[Workload], args: argparse.Namespace) -> str:

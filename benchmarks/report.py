@@ -170,7 +170,12 @@ def pairs(title: str, note: str, comparisons: list[Comparison]) -> str:
     """For two engines."""
     engines = list(comparisons[0].timings)
     rows = [
-        [x.workload.name, str(x.threads), *(milliseconds(x.seconds(engine)) for engine in engines), f"{x.speed_up():.2f}"]
+        [
+            x.workload.name,
+            str(x.threads),
+            *(milliseconds(x.seconds(engine)) for engine in engines),
+            f"{x.speed_up():.2f}",
+        ]
         for x in comparisons
     ]
     return section(title, f"Median milliseconds. {note}", ["model", "threads", *engines, "speed-up"], rows)

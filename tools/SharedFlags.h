@@ -55,7 +55,7 @@ struct SharedFlags {
                              cl::desc("Processors to generate code for, best first, such as "
                                       "x86-64-v4,x86-64-v3 (default: this one)")};
   cl::opt<bool> noWinograd{"no-winograd",
-                           cl::desc("Compute 3x3 convolutions directly: slower, but rounds less")};
+                           cl::desc("Compute all convolutions directly: slower, but rounds less")};
 
   void fill(Command &command) const {
     command.model = model;

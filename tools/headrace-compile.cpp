@@ -33,7 +33,8 @@ int main(int argc, char **argv) {
                  clEnumValN(Stage::PTX, "ptx", "The kernels for a GPU")));
   cl::ParseCommandLineOptions(
       argc, argv,
-      "Compiles a model (SavedModel, .pb, .pbtxt, .meta or .mlir) to a native object and a C "
+      "Compiles a model (SavedModel, .pb, .pbtxt, .meta, .onnx or .mlir) to a native object and a "
+      "C "
       "header.\n\n"
       "  headrace-compile kws.pb --input Mfcc=1x49x10 --output scores -o kws.o\n"
       "  cc app.c kws.o -lm\n");

@@ -18,9 +18,8 @@ int main(int argc, char **argv) {
                         cl::desc("Print the time of each kernel, with its source nodes"));
   cl::ParseCommandLineOptions(
       argc, argv,
-      "Compiles a model (SavedModel, .pb, .pbtxt, .meta or .mlir) for the given inputs, or loads a "
-      "compiled .so, and "
-      "runs it.\n\n"
+      "Compiles a model (SavedModel, .pb, .pbtxt, .meta, .onnx or .mlir) for the given inputs, or "
+      "loads a compiled .so, and runs it.\n\n"
       "  headrace-run kws.pb --input Mfcc=in.npy --output scores=out.npy --benchmark\n");
 
   RunCommand command;

@@ -29,7 +29,15 @@ def test_the_header_has_the_files_order_and_symbols(tmp_path):
     model = parse("g (float[batch, ?] z, float[batch, 1] a) => (float[] y, float[] b) { b = Neg (a) y = Add (z, b) }")
     succeed(COMPILE, save(model, tmp_path), "-o", tmp_path / "m.o")
     parameters = re.search(r"m_run\((.*?)\);", (tmp_path / "m.h").read_text(), re.DOTALL)[1]
-    assert re.findall(r"(\w+)(?:,|$)", parameters) == ["context", "n_batch", "n_z_dim1", "in_z", "in_a", "out_y", "out_b"]
+    assert re.findall(r"(\w+)(?:,|$)", parameters) == [
+        "context",
+        "n_batch",
+        "n_z_dim1",
+        "in_z",
+        "in_a",
+        "out_y",
+        "out_b",
+    ]
 
 
 def test_any_tensor_can_be_named(tmp_path):
@@ -109,7 +117,11 @@ def test_a_faulty_model_is_refused(tmp_path, opset, body, message):
 
 def test_a_damaged_file_is_refused(tmp_path):
     path = save(parse("g (float x) => (float[] y) { y = Add (x, w) }", w=WEIGHTS), tmp_path)
-    for contents, message in [(path.read_bytes()[:600], "cut short"), (b"", "empty"), (b"version https://git-lfs", "LFS")]:
+    for contents, message in [
+        (path.read_bytes()[:600], "cut short"),
+        (b"", "empty"),
+        (b"version https://git-lfs", "LFS"),
+    ]:
         path.write_bytes(contents)
         assert message in refuse(path)
 
@@ -136,4 +148,6 @@ def test_the_example_matches_onnx_runtime(tmp_path):
     for name in ("bin", "lib"):
         (tmp_path / "build" / name).symlink_to(BUILD / name)
     commands = re.search(r"```sh\n(.*?)```", (REPOSITORY / "examples/embeddings/README.md").read_text(), re.DOTALL)[1]
-    assert "5 sentences" in subprocess.check_output(["bash", "-eo", "pipefail", "-c", commands], cwd=tmp_path, text=True)
+    assert "5 sentences" in subprocess.check_output(
+        ["bash", "-eo", "pipefail", "-c", commands], cwd=tmp_path, text=True
+    )

@@ -27,15 +27,24 @@ IMAGE_SHAPES = [(1, 4, 9, 8), (2, 4, 7, 11), (3, 4, 12, 9), (2, 4, 10, 13), (4, 
         (11, "y = LogSoftmax <axis = 2> (x)"),
         (18, "y = Softmax <axis = 1> (x)"),
         (18, 'y = Resize <mode = "cubic"> (x, , scales)'),
-        (18, 'y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners", axes = [2, 3]> (x, , , size)'),
+        (
+            18,
+            'y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners", axes = [2, 3]> (x, , , size)',
+        ),
         (18, "y = Slice (x, far, nearest, spatial, backward)"),
         (18, 'y = Conv <auto_pad = "SAME_LOWER", strides = [2, 3], group = 2> (x, w, bias)'),
         (18, "y = Conv <pads = [2, 0, 1, 3], dilations = [2, 1], group = 2> (x, w)"),
-        (18, "y = ConvTranspose <strides = [2, 3], pads = [1, 0, 0, 1], output_padding = [1, 2], group = 2> (x, w, bias)"),
+        (
+            18,
+            "y = ConvTranspose <strides = [2, 3], pads = [1, 0, 0, 1], output_padding = [1, 2], group = 2> (x, w, bias)",
+        ),
         (18, 'y = ConvTranspose <strides = [2, 2], auto_pad = "SAME_UPPER"> (x, w)'),
         (18, "y = MaxPool <kernel_shape = [3, 2], strides = [2, 3], ceil_mode = 1, pads = [1, 0, 1, 1]> (x)"),
         (18, "a, y = MaxPool <kernel_shape = [2, 3], strides = [2, 2], storage_order = 1> (x)"),
-        (19, "y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1, pads = [1, 1, 1, 1], count_include_pad = 1> (x)"),
+        (
+            19,
+            "y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1, pads = [1, 1, 1, 1], count_include_pad = 1> (x)",
+        ),
         (19, "y = AveragePool <kernel_shape = [2, 3], dilations = [2, 2], pads = [1, 0, 0, 1]> (x)"),
         (18, "y = InstanceNormalization (x, bias, bias)"),
         (21, "y = GroupNormalization <num_groups = 2> (x, bias, bias)"),
@@ -69,7 +78,11 @@ def test_an_op_on_images_of_any_size(tmp_path, normal, opset, body):
 @pytest.mark.parametrize(
     ("op", "gates", "attributes"),
     [
-        ("RNN", 1, 'activations = ["LeakyRelu", "HardSigmoid"], activation_alpha = [0.3, 0.4], activation_beta = [0.1]'),
+        (
+            "RNN",
+            1,
+            'activations = ["LeakyRelu", "HardSigmoid"], activation_alpha = [0.3, 0.4], activation_beta = [0.1]',
+        ),
         ("GRU", 3, "linear_before_reset = 1"),
         ("GRU", 3, "clip = 0.5"),
         ("LSTM", 4, "input_forget = 0"),
@@ -102,7 +115,9 @@ def test_subgraphs_read_outer_values(tmp_path, normal):
         next2 = Identity (next)
       }>
     }"""
-    compare(parse(text), tmp_path, *({"x": normal(n), "count": np.array(k)} for n, k in [(2, 3), (3, 50), (5, 1), (4, 40)]))
+    compare(
+        parse(text), tmp_path, *({"x": normal(n), "count": np.array(k)} for n, k in [(2, 3), (3, 50), (5, 1), (4, 40)])
+    )
 
 
 def test_a_scan_goes_either_way_along_any_axis(tmp_path, normal):
@@ -169,5 +184,7 @@ def test_an_exporters_shape_arithmetic_needs_no_kernel(tmp_path):
       row = Slice (table, zero, s)
       y = Add (a, row)
     }"""
-    model = parse(text, minus=np.int64([-1]), one=np.int64([1]), zero=np.int64([0]), table=np.arange(9, dtype=np.float32))
+    model = parse(
+        text, minus=np.int64([-1]), one=np.int64([1]), zero=np.int64([0]), table=np.arange(9, dtype=np.float32)
+    )
     assert not re.search("to_size|arith.select|dfg.compare", emit_core_ops(model, tmp_path))
