@@ -31,7 +31,7 @@ class GraphWriter:
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[onnx.TensorProto] = []
 
-    def node(self, op_type: str, *inputs: str | NDArray[Any], **attributes: object) -> str:
+    def node(self, op_type: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
         name = f"{op_type}_{len(self.nodes)}"
         operands = [x if isinstance(x, str) else self.weight(x) for x in inputs]
         self.nodes.append(helper.make_node(op_type, operands, [name], name, **attributes))

@@ -195,6 +195,7 @@ def test_a_cache_folder_that_others_can_write_is_not_used(tmp_path):
 
 
 def test_a_new_process_runs_from_the_disk_cache(tmp_path):
-    program = "import headrace.compat.v1 as tf; x = tf.placeholder('int32'); print(tf.Session().run(x * 2, {x: 21}))"
+    program = "import headrace.compat.v1 as tf; tf.disable_eager_execution()\n"
+    program += "x = tf.placeholder('int32'); print(tf.Session().run(x * 2, {x: 21}))"
     for _ in range(2):
         assert subprocess.check_output([sys.executable, "-c", program], text=True) == "42\n"

@@ -29,21 +29,24 @@ IMAGE_SHAPES = [(1, 4, 9, 8), (2, 4, 7, 11), (3, 4, 12, 9), (2, 4, 10, 13), (4, 
         (18, 'y = Resize <mode = "cubic"> (x, , scales)'),
         (
             18,
-            'y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners", axes = [2, 3]> (x, , , size)',
+            """y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners", axes = [2, 3]>
+            (x, , , size)""",
         ),
         (18, "y = Slice (x, far, nearest, spatial, backward)"),
         (18, 'y = Conv <auto_pad = "SAME_LOWER", strides = [2, 3], group = 2> (x, w, bias)'),
         (18, "y = Conv <pads = [2, 0, 1, 3], dilations = [2, 1], group = 2> (x, w)"),
         (
             18,
-            "y = ConvTranspose <strides = [2, 3], pads = [1, 0, 0, 1], output_padding = [1, 2], group = 2> (x, w, bias)",
+            """y = ConvTranspose <strides = [2, 3], pads = [1, 0, 0, 1], output_padding = [1, 2],
+            group = 2> (x, w, bias)""",
         ),
         (18, 'y = ConvTranspose <strides = [2, 2], auto_pad = "SAME_UPPER"> (x, w)'),
         (18, "y = MaxPool <kernel_shape = [3, 2], strides = [2, 3], ceil_mode = 1, pads = [1, 0, 1, 1]> (x)"),
         (18, "a, y = MaxPool <kernel_shape = [2, 3], strides = [2, 2], storage_order = 1> (x)"),
         (
             19,
-            "y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1, pads = [1, 1, 1, 1], count_include_pad = 1> (x)",
+            """y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1, pads = [1, 1,
+            1, 1], count_include_pad = 1> (x)""",
         ),
         (19, "y = AveragePool <kernel_shape = [2, 3], dilations = [2, 2], pads = [1, 0, 0, 1]> (x)"),
         (18, "y = InstanceNormalization (x, bias, bias)"),
@@ -123,7 +126,8 @@ def test_subgraphs_read_outer_values(tmp_path, normal):
 def test_a_scan_goes_either_way_along_any_axis(tmp_path, normal):
     text = """
     g (float[2] start, float[2, n] x) => (float[] last, float[] all) {
-      last, all = Scan <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
+      last, all = Scan <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+          scan_output_axes = [-1],
           scan_output_directions = [1], body = b (float[2] sum, float[2] row) => (float[2] next, float[2] shown) {
         next = Add (sum, row)
         shown = Mul (next, start)
