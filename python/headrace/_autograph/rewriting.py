@@ -103,7 +103,7 @@ def _note_lines(tree: ast.AST, twin: Any) -> None:
     if isinstance(tree, ast.stmt | ast.expr) and (origin := anno.getanno(tree, anno.Basic.ORIGIN, default=None)):
         twin.original_line = origin.loc.lineno
     if type(tree) is type(twin):
-        for field in twin._fields:
+        for field in type(twin)._fields:
             for before, after in zip(
                 *(nest.flatten(getattr(node, field, None)) for node in (tree, twin)), strict=False
             ):

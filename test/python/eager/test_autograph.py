@@ -285,3 +285,14 @@ def test_a_traceback_has_the_users_lines():
 def test_a_function_without_source_runs_with_a_warning():
     with pytest.warns(UserWarning, match="AutoGraph cannot rewrite"):
         assert int(tf.function(eval("lambda x: x + 1"))(tf.constant(1))) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_rewrite_does_not_disturb_the_next():
+    def first(x):
+        for size in (1, 1):
+            x = tf.reshape(x, [-size])
+        return -x if x[0] > 0 else x
+
+    for function in (first, lambda x: first(-x * 2), lambda x: -first(x[::-1])):
+        assert_array_equal(tf.function(function)(tf.constant([3])), function(tf.constant([3])))
