@@ -2,6 +2,7 @@
 
 #include "headrace-c/abi.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
@@ -99,13 +100,9 @@ SmallVector<size_t> assignSlots(ArrayRef<Lifetime> lifetimes) {
   return slots;
 }
 
-/// Puts the largest first, each at the lowest offset that is free for all its life. That packs more
-/// tightly than the order of time, but compares every pair. Returns the total.
-static int64_t placeBySize(ArrayRef<Lifetime> lifetimes, ArrayRef<int64_t> sizes,
-                           MutableArrayRef<int64_t> offsets) {
-  auto order =
-      llvm::filter_to_vector(llvm::seq(sizes.size()), [&](size_t i) { return sizes[i] > 0; });
-  llvm::stable_sort(order, [&](size_t a, size_t b) { return sizes[a] > sizes[b]; });
+/// Puts each in turn at the lowest offset that is free for all its life. Returns the total.
+static int64_t placeInOrder(ArrayRef<size_t> order, ArrayRef<Lifetime> lifetimes,
+                            ArrayRef<int64_t> sizes, MutableArrayRef<int64_t> offsets) {
   SmallVector<size_t> placed;
   int64_t total = 0;
   for (size_t i : order) {
@@ -119,6 +116,27 @@ static int64_t placeBySize(ArrayRef<Lifetime> lifetimes, ArrayRef<int64_t> sizes
     total = std::max(total, offsets[i] + sizes[i]);
   }
   return total;
+}
+
+/// Placing the largest first packs more tightly than the order of time, but compares every pair.
+/// Whatever then reaches past the live bytes goes first in the next try.
+static void tighten(WorkspaceLayout &layout, ArrayRef<Lifetime> lifetimes,
+                    ArrayRef<int64_t> sizes) {
+  constexpr size_t kMaxPairs = size_t{1} << 26, kMaxTries = 32;
+  auto order =
+      llvm::filter_to_vector(llvm::seq(sizes.size()), [&](size_t i) { return sizes[i] > 0; });
+  llvm::stable_sort(order, [&](size_t a, size_t b) { return sizes[a] > sizes[b]; });
+  size_t tries = std::min(kMaxTries, kMaxPairs / (order.size() * order.size() + 1));
+  for (; tries > 0 && layout.bytes.getConstantTerm() > layout.liveBytes; --tries) {
+    SmallVector<int64_t> offsets(sizes.size());
+    int64_t total = placeInOrder(order, lifetimes, sizes, offsets);
+    if (total < layout.bytes.getConstantTerm()) {
+      layout.offsets.assign(offsets.begin(), offsets.end());
+      layout.bytes = total;
+    }
+    std::ranges::stable_partition(
+        order, [&](size_t i) { return offsets[i] + sizes[i] > layout.liveBytes; });
+  }
 }
 
 WorkspaceLayout layOutWorkspace(ArrayRef<Lifetime> lifetimes, IndexBuilder &indices) {
@@ -143,14 +161,7 @@ WorkspaceLayout layOutWorkspace(ArrayRef<Lifetime> lifetimes, IndexBuilder &indi
           slab.release(layout.offsets[i].getConstantTerm(), sizes[i]);
       });
   layout.bytes = slab.getSize();
-  constexpr size_t kMaxCompared = 8192;
-  if (slab.getSize() > layout.liveBytes && sizes.size() <= kMaxCompared) {
-    SmallVector<int64_t> offsets(sizes.size());
-    if (int64_t total = placeBySize(lifetimes, sizes, offsets); total < slab.getSize()) {
-      layout.offsets.assign(offsets.begin(), offsets.end());
-      layout.bytes = total;
-    }
-  }
+  tighten(layout, lifetimes, sizes);
 
   auto symbolic = llvm::filter_to_vector(
       llvm::seq(lifetimes.size()), [&](size_t i) { return !lifetimes[i].bytes.isConstant(); });

@@ -75,3 +75,30 @@ func.func @allocates_result_that_the_data_sizes(%count: tensor<i64>) -> tensor<?
   %y = host.launch @dynamic(%n) into %e : (index) -> tensor<?xf32>
   return %y : tensor<?xf32>
 }
+
+func.func private @step0(tensor<64xi8>, tensor<64xi8>) -> tensor<64xi8>
+func.func private @step1(tensor<64xi8>, tensor<128xi8>) -> tensor<128xi8>
+func.func private @step2(tensor<128xi8>, tensor<64xi8>) -> tensor<64xi8>
+func.func private @step3(tensor<64xi8>, tensor<64xi8>) -> tensor<64xi8>
+func.func private @step4(tensor<64xi8>, tensor<128xi8>) -> tensor<128xi8>
+func.func private @step5(tensor<128xi8>, tensor<64xi8>) -> tensor<64xi8>
+
+// Neither the order of time nor that of size packs these without a gap.
+// CHECK-LABEL: @retries_a_loose_layout
+// CHECK:         %[[BYTES:.+]] = arith.constant 192 : index
+// CHECK:         host.reserve %[[BYTES]] {live_bytes = 192 : i64}
+func.func @retries_a_loose_layout(%t0: tensor<64xi8>) -> tensor<64xi8> {
+  %e1 = tensor.empty() : tensor<64xi8>
+  %t1 = host.launch @step0(%t0) into %e1 : (tensor<64xi8>) -> tensor<64xi8>
+  %e2 = tensor.empty() : tensor<128xi8>
+  %t2 = host.launch @step1(%t1) into %e2 : (tensor<64xi8>) -> tensor<128xi8>
+  %e3 = tensor.empty() : tensor<64xi8>
+  %t3 = host.launch @step2(%t2) into %e3 : (tensor<128xi8>) -> tensor<64xi8>
+  %e4 = tensor.empty() : tensor<64xi8>
+  %t4 = host.launch @step3(%t3) into %e4 : (tensor<64xi8>) -> tensor<64xi8>
+  %e5 = tensor.empty() : tensor<128xi8>
+  %t5 = host.launch @step4(%t4) into %e5 : (tensor<64xi8>) -> tensor<128xi8>
+  %e6 = tensor.empty() : tensor<64xi8>
+  %t6 = host.launch @step5(%t5) into %e6 : (tensor<128xi8>) -> tensor<64xi8>
+  return %t6 : tensor<64xi8>
+}
