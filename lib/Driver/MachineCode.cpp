@@ -2,12 +2,14 @@
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/ThreadPool.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 #include <deque>
 
@@ -19,6 +21,55 @@ static constexpr StringLiteral kPipeline =
     "loop-mssa(licm,loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,"
     "simplifycfg),"
     "globaldce,constmerge";
+
+static void computeAddressesAtTheirUses(llvm::Function &function) {
+  SmallVector<llvm::Instruction *> addresses;
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (isa<llvm::GetElementPtrInst>(instruction))
+      addresses.push_back(&instruction);
+  for (llvm::Instruction *address : llvm::reverse(addresses)) {
+    for (llvm::Use &use : llvm::make_early_inc_range(address->uses())) {
+      auto *user = cast<llvm::Instruction>(use.getUser());
+      if (isa<llvm::PHINode>(user))
+        continue;
+      llvm::Instruction *copy = address->clone();
+      copy->insertBefore(user->getIterator());
+      use.set(copy);
+    }
+    if (address->use_empty())
+      address->eraseFromParent();
+  }
+}
+
+static void keepLongLivedValuesOnTheStack(llvm::Function &function) {
+  constexpr int64_t kMaxDistance = 256;
+  // Only an instruction can be demoted, so one stands in for each argument.
+  llvm::IRBuilder<> ir(&*function.getEntryBlock().getFirstInsertionPt());
+  for (llvm::Argument &argument : function.args()) {
+    llvm::Value *copy = ir.CreateFreeze(&argument);
+    argument.replaceUsesWithIf(copy, [&](llvm::Use &use) { return use.getUser() != copy; });
+  }
+  DenseMap<llvm::User *, int64_t> positions;
+  for (auto [position, instruction] : llvm::enumerate(llvm::instructions(function)))
+    positions[&instruction] = static_cast<int64_t>(position);
+  SmallVector<llvm::Instruction *> longLived;
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (!isa<llvm::AllocaInst>(instruction) &&
+        llvm::any_of(instruction.users(), [&](llvm::User *user) {
+          return std::abs(positions.at(user) - positions.at(&instruction)) > kMaxDistance;
+        }))
+      longLived.push_back(&instruction);
+  for (llvm::Instruction *instruction : longLived)
+    llvm::DemoteRegToStack(*instruction);
+}
+
+void leaveUnoptimized(llvm::Function &function) {
+  function.addFnAttr(llvm::Attribute::OptimizeNone);
+  function.addFnAttr(llvm::Attribute::NoInline);
+  // The register allocator still runs, and is quadratic in how long values live.
+  computeAddressesAtTheirUses(function);
+  keepLongLivedValuesOnTheStack(function);
+}
 
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::LoopAnalysisManager loops;

@@ -7,6 +7,9 @@
 
 namespace headrace {
 
+/// Prepares a long function to be compiled as it stands, in time that is linear in its length.
+void leaveUnoptimized(llvm::Function &function);
+
 void optimize(llvm::Module &module, llvm::TargetMachine &machine);
 void emitCode(llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenFileType type,
               llvm::raw_pwrite_stream &out);

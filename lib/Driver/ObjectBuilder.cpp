@@ -95,10 +95,8 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
                                       module.getFunction(entry + ".measure" + suffix)});
     // A host program only passes addresses, and optimizing a long one takes quadratic time.
     constexpr unsigned kMaxOptimizedInstructions = 4000;
-    if (variant.invoke->getInstructionCount() > kMaxOptimizedInstructions) {
-      variant.invoke->addFnAttr(llvm::Attribute::OptimizeNone);
-      variant.invoke->addFnAttr(llvm::Attribute::NoInline);
-    }
+    if (variant.invoke->getInstructionCount() > kMaxOptimizedInstructions)
+      leaveUnoptimized(*variant.invoke);
     if (parts.deviceCode)
       variant.invoke = wrapForDevice(
           *variant.invoke, *module.getFunction("headrace.run_on_device" + suffix), number);
