@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import reference
-from commands import on_each_target, on_one_and_three_threads
+from commands import AVX2_CPU, BASELINE_CPU, THREE_THREADS, on_each_target, on_one_and_three_threads
 from graphs import Graph
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,6 +33,13 @@ def test_sizes_off_the_tiles(graph, normal, flags, has_constant_weights):
 def test_products_larger_than_the_caches(graph, normal, flags):
     expect_product(graph, normal(301, 2051), normal(2051, 263))
     expect_product(graph, normal(517, 1024), normal(1024, 530), has_constant_weights=False)
+    graph.check(*flags)
+
+
+@pytest.mark.parametrize("flags", [THREE_THREADS, BASELINE_CPU, AVX2_CPU])
+def test_few_rows_by_a_large_fed_matrix(graph, normal, flags):
+    for rows in (1, 2):
+        expect_product(graph, normal(rows, 701), normal(701, 1003), has_constant_weights=False)
     graph.check(*flags)
 
 

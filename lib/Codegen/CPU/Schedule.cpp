@@ -115,6 +115,11 @@ void Schedule::chooseTile(const Kernel &kernel, const Target &target) {
     tileRows = getMaxTileRows(target, std::min(tileColumns, vectors), rowBytes);
     if (reducesVectors)
       tileRows = std::min<int64_t>(tileRows, 4);
+    // A few rows wait for a large matrix that is read in place, and memory serves long runs best.
+    int64_t widest = std::min(vectors, target.vectorRegisters / 2 / guess(rows));
+    if (getPackedWidth(kernel) == 0 && !reducesVectors && widest > tileColumns &&
+        guessDepth(kernel) * guess(kernel, columnLoop) * getElementBytes(kernel) > target.l2Bytes)
+      std::tie(tileRows, tileColumns) = std::pair(guess(rows), widest);
   } else if (isWindow && !reducesVectors) {
     // Neighbouring windows overlap, so a long row of them shares the most loads.
     tileRows = target.vectorRegisters / 4 + (target.vectorRegisters > 16 ? 0 : 2);
