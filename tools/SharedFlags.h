@@ -52,7 +52,7 @@ struct SharedFlags {
       "precision", cl::value_desc("float32|tf32"), cl::init("float32"),
       cl::desc("tf32 lets a GPU's tensor cores round the operands of float32 products")};
   cl::list<std::string> cpus{"cpu", cl::value_desc("NAME[,NAME...]"), cl::CommaSeparated,
-                             cl::desc("Processors to generate code for, best first, such as "
+                             cl::desc("Processors to generate code for, such as "
                                       "x86-64-v4,x86-64-v3 (default: this one)")};
   cl::opt<bool> noWinograd{"no-winograd",
                            cl::desc("Compute all convolutions directly: slower, but rounds less")};

@@ -123,6 +123,14 @@ static llvm::Function *getFeatureQuery(llvm::Module &module) {
   return query;
 }
 
+/// A bit for each of kFeatures that the variant's code may use.
+static uint64_t getNeededFeatures(const Variant &variant) {
+  uint64_t needed = 0;
+  for (auto [i, feature] : llvm::enumerate(kFeatures))
+    needed |= static_cast<uint64_t>(variant.target.hasFeature(feature.name)) << i;
+  return needed;
+}
+
 llvm::Function *addDispatcher(llvm::Module &module, ArrayRef<Variant> variants,
                               llvm::Function *Variant::*function) {
   llvm::Function *first = variants.front().*function;
@@ -135,15 +143,18 @@ llvm::Function *addDispatcher(llvm::Module &module, ArrayRef<Variant> variants,
   auto arguments = llvm::to_vector_of<llvm::Value *>(llvm::make_pointer_range(dispatcher->args()));
   llvm::IRBuilder<> ir(addBlock());
   llvm::Value *present = ir.CreateCall(getFeatureQuery(module));
-  for (const Variant &variant : variants) {
-    uint64_t needed = 0;
-    for (auto [i, feature] : llvm::enumerate(kFeatures))
-      needed |= static_cast<uint64_t>(variant.target.hasFeature(feature.name)) << i;
+  // A newer processor also supports an older one's code, so the most demanding variant goes first.
+  auto ordered = llvm::to_vector(llvm::make_pointer_range(variants));
+  llvm::stable_sort(ordered, [](const Variant *a, const Variant *b) {
+    return llvm::popcount(getNeededFeatures(*a)) > llvm::popcount(getNeededFeatures(*b));
+  });
+  for (const Variant *variant : ordered) {
+    uint64_t needed = getNeededFeatures(*variant);
     llvm::BasicBlock *supported = addBlock(), *next = addBlock();
     ir.CreateCondBr(ir.CreateICmpEQ(ir.CreateAnd(present, needed), ir.getInt64(needed)), supported,
                     next);
     ir.SetInsertPoint(supported);
-    ir.CreateRet(ir.CreateCall(variant.*function, arguments));
+    ir.CreateRet(ir.CreateCall(variant->*function, arguments));
     ir.SetInsertPoint(next);
   }
   ir.CreateRet(ir.getInt32(HEADRACE_UNSUPPORTED_CPU));

@@ -52,7 +52,7 @@ private:
 void addExports(llvm::Module &module, const Compiled &compiled, const ObjectParts &parts,
                 const CompileOptions &options);
 
-/// Adds a function that passes its arguments to the first variant that the processor supports.
+/// Adds a function that passes its arguments to the best variant that the processor supports.
 llvm::Function *addDispatcher(llvm::Module &module, ArrayRef<Variant> variants,
                               llvm::Function *Variant::*function);
 

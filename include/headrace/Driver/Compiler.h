@@ -50,7 +50,7 @@ struct CompileOptions {
   /// The prefix of the exported symbols. It must be a C identifier.
   std::string name = "model";
   std::string triple;
-  /// The object runs the first of these that the machine supports. None means the default.
+  /// The object runs the best of these that the machine supports. None means the default.
   SmallVector<std::string> cpus;
   bool winograd = true;
   /// Also exports the descriptor as `headrace_default_model`.
