@@ -33,6 +33,7 @@ function(headrace_library name)
   target_link_libraries(${name} PUBLIC ${ARG_LINK} HeadraceCompilerOptions)
   target_precompile_headers(${name} REUSE_FROM HeadracePrecompiled)
   add_dependencies(${name} HeadraceTableGen)
+  set_property(GLOBAL APPEND PROPERTY HEADRACE_LIBRARIES ${name})
 endfunction()
 
 # headrace_executable(NAME SOURCES file... [LINK library...])

@@ -17,7 +17,7 @@ nanobind_build_library(nanobind-static AS_SYSINCLUDE)
 headrace_library(HeadraceBindings
   SOURCES native/Conversions.cpp native/DeviceArray.cpp native/FileBindings.cpp
           native/GraphBindings.cpp native/SessionBindings.cpp
-  LINK HeadraceGraph)
+  LINK HeadraceCompiler)
 target_include_directories(HeadraceBindings SYSTEM PUBLIC
   $<TARGET_PROPERTY:nanobind-static,INTERFACE_INCLUDE_DIRECTORIES> ${Python_NumPy_INCLUDE_DIRS})
 
@@ -26,7 +26,3 @@ target_link_libraries(HeadracePython PRIVATE HeadraceBindings nanobind-static)
 nanobind_extension(HeadracePython)
 set_target_properties(HeadracePython PROPERTIES
   OUTPUT_NAME _headrace LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # With nothing else exported, calls within the module are direct and it loads faster.
-  target_link_options(HeadracePython PRIVATE LINKER:--exclude-libs,ALL)
-endif()
