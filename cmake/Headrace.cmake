@@ -1,5 +1,3 @@
-add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
-
 # What every part of the compiler is built with. The runtime does not use it.
 add_library(HeadraceCompilerOptions INTERFACE)
 target_include_directories(HeadraceCompilerOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)

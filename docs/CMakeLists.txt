@@ -10,6 +10,4 @@ add_custom_target(headrace-docs
   VERBATIM)
 add_dependencies(headrace-docs HeadraceTableGen list-ops)
 
-if(HEADRACE_BUILD_TESTS)
-  add_test(NAME reference-docs COMMAND ${CMAKE_COMMAND} -DCHECK=ON ${script})
-endif()
+add_test(NAME reference-docs COMMAND ${CMAKE_COMMAND} -DCHECK=ON ${script})

@@ -9,11 +9,11 @@ get_property(parts GLOBAL PROPERTY HEADRACE_LIBRARIES)
 foreach(part ${parts})
   target_sources(HeadraceCompiler PRIVATE $<TARGET_OBJECTS:${part}>)
 endforeach()
-target_link_libraries(HeadraceCompiler PRIVATE ${parts} PUBLIC HeadraceCompilerOptions)
+target_link_libraries(HeadraceCompiler PRIVATE ${parts}
+                      PUBLIC $<BUILD_INTERFACE:HeadraceCompilerOptions>)
 set_target_properties(HeadraceCompiler PROPERTIES
   OUTPUT_NAME headrace INSTALL_RPATH_USE_LINK_PATH ON)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Calls within the library are direct, so it loads faster.
   target_link_options(HeadraceCompiler PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,defs)
 endif()
-install(TARGETS HeadraceCompiler)

@@ -5,7 +5,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/requirements-dev.txt)
-if(NOT Python_FOUND OR NOT nanobind_ROOT)
+if(SKBUILD AND NOT Python_FOUND)
+  message(FATAL_ERROR "${Python_EXECUTABLE} lacks NumPy or its own headers (Debian: python3-dev).")
+elseif(NOT Python_FOUND OR NOT nanobind_ROOT)
   message(WARNING "The Python module is left out: ${Python_EXECUTABLE} lacks nanobind, NumPy or "
                   "its own headers. Run ./dev build.")
   return()

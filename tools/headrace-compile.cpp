@@ -9,6 +9,9 @@ int main(int argc, char **argv) {
   cl::opt<std::string> outputPath(
       "o", cl::value_desc("OUT.{o,a,so}"), cl::init("-"),
       cl::desc("The file to write; the header goes beside it, as OUT.h"));
+  cl::opt<std::string> depfile(
+      "depfile", cl::value_desc("FILE"),
+      cl::desc("Also write a rule for Make or Ninja that lists the files which were read"));
   cl::opt<std::string> name(
       "name", cl::value_desc("SYMBOL"),
       cl::desc("The prefix of the functions, as in SYMBOL_run (default: OUT)"));
@@ -44,6 +47,7 @@ int main(int argc, char **argv) {
   command.inputs = inputs;
   command.outputs = outputs;
   command.outputPath = outputPath;
+  command.depfilePath = depfile;
   command.list = list;
   command.options.name = name;
   command.options.triple = target;

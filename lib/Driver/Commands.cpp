@@ -8,6 +8,7 @@
 #include "headrace/Driver/Timing.h"
 #include "headrace/Formats/Npy.h"
 #include "headrace/Support/Files.h"
+#include "headrace/Support/InputFiles.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
@@ -251,7 +252,12 @@ static LogicalResult runModel(const RunCommand &command, Tool &tool) {
 
 int execute(const CompileCommand &command) {
   Tool tool(command);
-  return succeeded(tool.checkChoices()) && succeeded(compileModel(command, tool)) ? 0 : 1;
+  InputFiles read;
+  if (failed(tool.checkChoices()) || failed(compileModel(command, tool)))
+    return 1;
+  if (command.depfilePath.empty())
+    return 0;
+  return succeeded(tool.check(read.writeDepfile(command.depfilePath, command.outputPath))) ? 0 : 1;
 }
 
 int execute(const RunCommand &command) {

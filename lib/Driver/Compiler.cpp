@@ -8,6 +8,7 @@
 #include "headrace/Driver/Pipelines.h"
 #include "headrace/Evaluator/Array.h"
 #include "headrace/Formats/ONNX.h"
+#include "headrace/Support/InputFiles.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassInstrumentation.h"
@@ -31,6 +32,7 @@ OwningOpRef<ModuleOp> loadModel(StringRef given, MLIRContext *context,
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     return fail("cannot read the file: " + file.getError().message());
+  InputFiles::note(path);
   bool isOnnx = path.ends_with_insensitive(".onnx");
   if (!isOnnx && !path.ends_with(".mlir"))
     return importTensorFlowModel(**file, options, context);

@@ -2,6 +2,7 @@
 
 #include "headrace/Dialect/DFG/IR/DFG.h"
 #include "headrace/Support/Files.h"
+#include "headrace/Support/InputFiles.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -108,6 +109,7 @@ Expected<Array> readNpy(StringRef path, MLIRContext *context) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     return llvm::createFileError(path, file.getError());
+  InputFiles::note(path);
   Expected<Array> array = parseNpy((*file)->getBuffer(), context);
   if (!array)
     return llvm::createFileError(path, array.takeError());

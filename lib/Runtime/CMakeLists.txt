@@ -7,7 +7,6 @@ target_link_libraries(HeadraceRuntimeObjects PUBLIC Threads::Threads ${CMAKE_DL_
 add_library(HeadraceRuntime STATIC)
 add_library(HeadraceRuntimeShared SHARED)
 foreach(library HeadraceRuntime HeadraceRuntimeShared)
-  target_link_libraries(${library} PUBLIC HeadraceRuntimeObjects)
+  target_link_libraries(${library} PUBLIC $<BUILD_INTERFACE:HeadraceRuntimeObjects>)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME headrace_runtime)
-  install(TARGETS ${library})
 endforeach()

@@ -1,5 +1,6 @@
 #include "headrace/Support/Files.h"
 
+#include "headrace/Support/InputFiles.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -9,6 +10,7 @@ Expected<std::unique_ptr<llvm::MemoryBuffer>> mapFile(const Twine &path) {
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!file)
     return llvm::createFileError(path, file.getError());
+  InputFiles::note(path);
   return std::move(*file);
 }
 

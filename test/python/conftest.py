@@ -4,6 +4,7 @@ from hypothesis import Phase, settings
 
 pytest.register_assert_rewrite("commands", "graphs")
 
+from commands import BUILD, succeed  # noqa: E402
 from graphs import Graph  # noqa: E402
 
 # An example starts a process, so there are few, they are the same on every run, and none is shrunk.
@@ -30,3 +31,11 @@ def normal(rng):
 def _allow_special_values():
     with np.errstate(all="ignore"):
         yield
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The prefix of an installed tree, which has been moved since."""
+    folder = tmp_path_factory.mktemp("installed")
+    succeed("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")

@@ -17,7 +17,7 @@ struct Command {
 };
 
 struct CompileCommand : Command {
-  std::string outputPath;
+  std::string outputPath, depfilePath;
   /// Describes the model instead of compiling it.
   bool list = false;
 };

@@ -2,6 +2,7 @@
 
 #include "headrace/Evaluator/Array.h"
 #include "headrace/OpLibrary/ONNX.h"
+#include "headrace/Support/InputFiles.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -55,6 +56,7 @@ readExternal(const Tensor &tensor, uint64_t size, StringRef modelPath) {
   if (!buffer)
     return makeError("cannot read its data file '" + location +
                      "': " + buffer.getError().message());
+  InputFiles::note(*file);
   return std::move(*buffer);
 }
 
