@@ -24,6 +24,8 @@ int main(int argc, char **argv) {
   cl::opt<std::string> target(
       "target", cl::value_desc("TRIPLE"),
       cl::desc("The system to compile for, such as aarch64-linux-gnu (default: this one)"));
+  cl::opt<bool> noHeap("no-heap", cl::desc("Never refer to the C library's heap, so that all "
+                                           "memory must come from the context"));
   cl::opt<bool> list("list", cl::desc("Print the signatures, inputs, outputs, variables and "
                                       "unsupported ops, and compile nothing"));
   cl::opt<Stage> emit(
@@ -51,6 +53,7 @@ int main(int argc, char **argv) {
   command.list = list;
   command.options.name = name;
   command.options.triple = target;
+  command.options.usesHeap = !noHeap;
   command.options.stopAt = emit;
   return execute(command);
 }

@@ -20,8 +20,9 @@ static Error writeArchive(llvm::MemoryBufferRef object, StringRef path) {
 
 static Error writeSharedLibrary(llvm::MemoryBufferRef object, StringRef path, StringRef triple) {
   std::optional<std::string> chosen = llvm::sys::Process::GetEnv("CC");
+  llvm::Triple host(llvm::sys::getProcessTriple()), target(llvm::Triple::normalize(triple));
   if (!chosen && !triple.empty() &&
-      llvm::Triple(triple).getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch())
+      (target.getArch() != host.getArch() || target.getObjectFormat() != host.getObjectFormat()))
     return makeError("to link a shared library for '" + triple +
                      "', set CC to a C compiler for it");
   std::string command = chosen.value_or("cc");

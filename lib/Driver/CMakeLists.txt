@@ -15,6 +15,7 @@ headrace_library(HeadraceDriver
     MachineCode.cpp
     ObjectBuilder.cpp
     Pipelines.cpp
+    Platform.cpp
     Timing.cpp
   LINK HeadraceCodegen HeadraceConversion HeadraceFormats HeadraceRuntime ${CMAKE_DL_LIBS})
 headrace_embed(HeadraceDriver Support.ll)

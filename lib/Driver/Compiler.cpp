@@ -2,6 +2,7 @@
 
 #include "Initializers.h"
 #include "ObjectBuilder.h"
+#include "Platform.h"
 #include "headrace/Dialect/Host/IR/Host.h"
 #include "headrace/Driver/Artifacts.h"
 #include "headrace/Driver/EntryPoints.h"
@@ -9,6 +10,7 @@
 #include "headrace/Evaluator/Array.h"
 #include "headrace/Formats/ONNX.h"
 #include "headrace/Support/InputFiles.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassInstrumentation.h"
@@ -119,6 +121,11 @@ static void completeSignature(Signature &signature, func::FuncOp planned) {
     output.type = output.type.clone(cast<ShapedType>(type).getShape());
   for (auto give : planned.getOps<host::GiveOp>())
     signature.outputs[give.getPosition()].isAllocated = true;
+  for (auto reserve : planned.getOps<host::ReserveOp>()) {
+    // Each processor has a plan of its own.
+    if (std::optional<int64_t> bytes = getConstantIntValue(reserve.getBytes()))
+      signature.workspaceBytes = std::max(*bytes, signature.workspaceBytes.value_or(0));
+  }
 }
 
 static Compiled print(ModuleOp module, Compiled compiled) {
@@ -196,6 +203,9 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
   if (!triple.isX86() && targets.size() > 1)
     return emitError(module->getLoc(), "only an x86 object can hold code for several processors");
 
+  if (options.gpu && !triple.isArch64Bit())
+    return emitError(module->getLoc(), "a model for a GPU needs a 64-bit target");
+
   OwningOpRef<ModuleOp> whole = (*module)->hasAttr(kInitializersAttr) ? module->clone() : nullptr;
   FailureOr<std::vector<PreparedEntry>> prepared = prepareEntries(*module, entries);
   if (failed(prepared) || (whole && failed(runInitializers(std::move(whole), *module))) ||
@@ -230,6 +240,8 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
       return failure();
     for (auto [signature, symbol] : llvm::zip(compiled.entries, symbols))
       completeSignature(signature, variant->lookupSymbol<func::FuncOp>(symbol));
+    if (failed(checkAddressSpace(*variant, compiled, triple)))
+      return failure();
     if (options.stopAt == Stage::Linalg)
       return print(*variant, std::move(compiled));
     if (failed(runPipeline(*variant, false, [&](auto &passes) {

@@ -55,8 +55,12 @@ public:
     auto readNext = [&] { return ir.CreateLoad(ir.getInt64Ty(), getWord(sizes, next++)); };
 
     llvm::Value *bytes = beginMeasured("_workspace_size", 1).front();
-    ir.CreateStore(readNext(), bytes);
-    ir.CreateRet(ir.getInt32(HEADRACE_OK));
+    llvm::Value *size = readNext();
+    llvm::Value *narrowed = ir.CreateTrunc(size, ir.getIntPtrTy(module.getDataLayout()));
+    ir.CreateStore(narrowed, bytes);
+    llvm::Value *fits = ir.CreateICmpEQ(ir.CreateSExt(narrowed, size->getType()), size);
+    ir.CreateRet(
+        ir.CreateSelect(fits, ir.getInt32(HEADRACE_OK), ir.getInt32(HEADRACE_OUT_OF_MEMORY)));
     if (measured.empty())
       return;
     for (auto [type, shape] :
@@ -178,10 +182,11 @@ private:
     return ir.CreateConstGEP1_64(ir.getInt64Ty(), array, position);
   }
 
+  /// A C array of sizes, or of pointers.
   llvm::Value *pack(ArrayRef<llvm::Value *> values) {
     llvm::Value *array = ir.CreateAlloca(ir.getInt64Ty(), ir.getInt64(values.size() + 1));
     for (auto [i, value] : llvm::enumerate(values))
-      ir.CreateStore(value, getWord(array, i));
+      ir.CreateStore(value, ir.CreateConstGEP1_64(value->getType(), array, i));
     return array;
   }
 
@@ -189,7 +194,7 @@ private:
     return ir.CreateGlobalString(contents, "text.", 0, &module);
   }
 
-  /// A struct or an array whose fields are all 8 bytes.
+  /// A struct or an array, laid out as the target's C compiler would.
   llvm::GlobalVariable *record(ArrayRef<llvm::Constant *> fields) {
     llvm::Constant *value = llvm::ConstantStruct::getAnon(module.getContext(), fields);
     auto *global = new llvm::GlobalVariable(module, value->getType(), /*isConstant=*/true,

@@ -126,6 +126,10 @@ private:
     symbols.push_back({"size_t *", "bytes", "receives the size"});
     declare("Computes the size of the workspace, for a caller that supplies it in the context.",
             signature.infix + "_workspace_size", symbols);
+    if (signature.workspaceBytes && signature.symbols.empty())
+      out << "/* That size as a constant, for a static array. Align the array to 64 bytes. */\n"
+          << "#define " << name << signature.infix << "_WORKSPACE_BYTES "
+          << *signature.workspaceBytes << "\n\n";
   }
 
   /// The prefix keeps a name clear of keywords and macros.

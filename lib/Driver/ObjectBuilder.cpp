@@ -1,8 +1,10 @@
 #include "ObjectBuilder.h"
 
 #include "MachineCode.h"
+#include "Platform.h"
 #include "headrace-c/abi.h"
 #include "headrace/Dialect/Host/IR/Host.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/Linker/Linker.h"
@@ -14,16 +16,13 @@ namespace headrace {
 static constexpr StringLiteral kSupport =
 #include "Support.ll.inc"
     ;
-static_assert(offsetof(headrace_context, call_host) == 104 &&
-                  offsetof(headrace_context, device) == 112,
+static_assert(offsetof(headrace_context, call_host) == 8 + 12 * sizeof(void *) &&
+                  offsetof(headrace_context, device) == 8 + 13 * sizeof(void *),
               "Support.ll repeats the layout of the context");
 
 static void setProcessor(llvm::Function &function, const cpu::Target &target) {
   function.addFnAttr("target-cpu", target.machine->getTargetCPU());
   function.addFnAttr("target-features", target.machine->getTargetFeatureString());
-  // A chain's frame is larger than a guard page.
-  function.addFnAttr("probe-stack", "inline-asm");
-  function.setUWTableKind(llvm::UWTableKind::Default);
 }
 
 /// A function that has the runtime call `body`, with the buffers on the device.
@@ -64,15 +63,19 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
   parts.variants.resize(entries.size());
   parts.faults = llvm::to_vector_of<std::string>(
       lowered->getAttrOfType<ArrayAttr>(host::kFaultsAttr).getAsValueRange<StringAttr>());
+  // Loads and stores take their alignment from the layout as they are made.
+  const std::string &layout = module.getDataLayoutStr();
+  lowered->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
+                   StringAttr::get(lowered.getContext(), layout));
   std::unique_ptr<llvm::Module> code = translateModuleToLLVMIR(lowered, context);
   if (!code)
     return failure();
   llvm::SMDiagnostic problem;
-  std::unique_ptr<llvm::Module> support = llvm::parseAssemblyString(kSupport, problem, context);
-  for (llvm::Module *part : {code.get(), support.get()}) {
+  std::unique_ptr<llvm::Module> support =
+      llvm::parseAssembly({kSupport, "Support.ll"}, problem, context, nullptr,
+                          [&](StringRef, StringRef) { return std::optional(layout); });
+  for (llvm::Module *part : {code.get(), support.get()})
     part->setTargetTriple(module.getTargetTriple());
-    part->setDataLayout(module.getDataLayout());
-  }
   llvm::Linker::linkModules(*code, std::move(support));
 
   // The dot keeps these names apart from the C identifiers that are exported.
@@ -107,6 +110,8 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
 std::unique_ptr<llvm::MemoryBuffer> ObjectBuilder::finish(const Compiled &compiled,
                                                           const CompileOptions &options) {
   addExports(module, compiled, parts, options);
+  defineHeap(module, options.usesHeap);
+  followConventions(module);
   for (llvm::Function &function : module)
     if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))
       setProcessor(function, baseline);

@@ -1,21 +1,24 @@
 ; What compiled models call to reach their context. Each object gets a private copy, so that it
 ; needs no library. The numbers are those of headrace-c/abi.h.
+; It serves 32-bit targets too, so it states no offsets, and writes a size_t as a ptr.
 
 ; size, abi_version, runtime, user_data, parallel_for (4), allocate (5), release (6), workspace (7),
 ; workspace_size (8), is_cancelled (9), next_random_run (10), trace (11), variables (12), session,
 ; call_host (14), device (15)
-%context = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, i64, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
+%context = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
 ; A block and its capacity. The function that holds the slot owns the block unless that is zero.
 %slot = type { ptr, i64 }
 
 @headrace.null_context = private unnamed_addr constant %context
-    { i32 120, i32 2, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, i64 0, ptr null,
+    { i32 ptrtoint (ptr getelementptr (%context, ptr null, i32 1) to i32),
+      i32 2, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null,
       ptr null, ptr null, ptr null, ptr null, ptr null, ptr null }
 ; Exports.cpp defines the descriptor.
 @headrace.model = external constant i8
 
-declare ptr @aligned_alloc(i64, i64)
-declare void @free(ptr)
+; Platform.cpp defines these.
+declare ptr @headrace.heap_allocate(i64)
+declare void @headrace.heap_release(ptr)
 
 define ptr @headrace.context(ptr %given) alwaysinline {
   %is_null = icmp eq ptr %given, null
@@ -23,11 +26,22 @@ define ptr @headrace.context(ptr %given) alwaysinline {
   ret ptr %context
 }
 
-define i32 @headrace.begin(ptr %context) {
+; Whether the context is large enough to hold the pointer at the address %field.
+define i1 @headrace.holds(ptr %context, ptr %field) alwaysinline {
   %size = load i32, ptr %context
+  %end = getelementptr ptr, ptr %field, i32 1
+  %end.number = ptrtoint ptr %end to i32
+  %start.number = ptrtoint ptr %context to i32
+  %needed = sub i32 %end.number, %start.number
+  %holds = icmp uge i32 %size, %needed
+  ret i1 %holds
+}
+
+define i32 @headrace.begin(ptr %context) {
   %version.address = getelementptr %context, ptr %context, i64 0, i32 1
   %version = load i32, ptr %version.address
-  %is_whole = icmp uge i32 %size, 112
+  %last.address = getelementptr %context, ptr %context, i64 0, i32 14
+  %is_whole = call i1 @headrace.holds(ptr %context, ptr %last.address)
   %has_version = icmp uge i32 %version, 1
   %is_valid = and i1 %is_whole, %has_version
   br i1 %is_valid, label %valid, label %invalid
@@ -60,7 +74,7 @@ owned:
   %uses_heap = icmp eq ptr %release, null
   br i1 %uses_heap, label %heap, label %custom
 heap:
-  call void @free(ptr %block)
+  call void @headrace.heap_release(ptr %block)
   ret void
 custom:
   call void %release(ptr %context, ptr %block)
@@ -92,6 +106,13 @@ kept:
   ret i32 0
 replace:
   call void @headrace.empty_slot(ptr %context, ptr %slot)
+  %size_max = ptrtoint ptr inttoptr (i64 -1 to ptr) to i64
+  %ptrdiff_max = lshr i64 %size_max, 1
+  %is_addressable = icmp ult i64 %bytes, %ptrdiff_max
+  br i1 %is_addressable, label %obtain, label %too_large
+too_large:
+  ret i32 1
+obtain:
   %last = or i64 %bytes, 63
   %rounded = add i64 %last, 1
   %allocate.address = getelementptr %context, ptr %context, i64 0, i32 5
@@ -99,10 +120,11 @@ replace:
   %uses_heap = icmp eq ptr %allocate, null
   br i1 %uses_heap, label %heap, label %custom
 heap:
-  %from_heap = call ptr @aligned_alloc(i64 64, i64 %rounded)
+  %from_heap = call ptr @headrace.heap_allocate(i64 %rounded)
   br label %store
 custom:
-  %from_context = call ptr %allocate(ptr %context, i64 %rounded)
+  %rounded.size_t = inttoptr i64 %rounded to ptr
+  %from_context = call ptr %allocate(ptr %context, ptr %rounded.size_t)
   br label %store
 store:
   %block = phi ptr [ %from_heap, %heap ], [ %from_context, %custom ]
@@ -125,7 +147,8 @@ allocate:
 borrow:
   store ptr %given, ptr %slot
   %size.address = getelementptr %context, ptr %context, i64 0, i32 8
-  %size = load i64, ptr %size.address
+  %size.size_t = load ptr, ptr %size.address
+  %size = ptrtoint ptr %size.size_t to i64
   %number = ptrtoint ptr %given to i64
   %misalignment = and i64 %number, 63
   %is_aligned = icmp eq i64 %misalignment, 0
@@ -221,11 +244,10 @@ define ptr @headrace.device_function(ptr %context, i64 %number) alwaysinline {
 
 define i32 @headrace.run_on_device(ptr %given, ptr %symbols, ptr %buffers, i64 %entry, ptr %body) {
   %context = call ptr @headrace.context(ptr %given)
-  %size = load i32, ptr %context
-  %is_whole = icmp uge i32 %size, 120
+  %device.address = getelementptr %context, ptr %context, i64 0, i32 15
+  %is_whole = call i1 @headrace.holds(ptr %context, ptr %device.address)
   br i1 %is_whole, label %whole, label %missing
 whole:
-  %device.address = getelementptr %context, ptr %context, i64 0, i32 15
   %device = load ptr, ptr %device.address
   %is_missing = icmp eq ptr %device, null
   br i1 %is_missing, label %missing, label %present

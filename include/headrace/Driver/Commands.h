@@ -20,6 +20,10 @@ struct CompileCommand : Command {
   std::string outputPath, depfilePath;
   /// Describes the model instead of compiling it.
   bool list = false;
+  /// The HTML page to write, if any.
+  std::string reportPath;
+  /// Where to keep each stage's IR. Empty means a folder beside the output.
+  std::optional<std::string> tempsFolder;
 };
 
 struct RunCommand : Command {

@@ -30,6 +30,8 @@ struct Signature {
   std::string infix;
   SmallVector<std::string> symbols;
   SmallVector<TensorInfo> inputs, outputs;
+  /// Known only if it depends on no symbol.
+  std::optional<int64_t> workspaceBytes;
 };
 
 enum class Stage : uint8_t { DFG, Linalg, LLVM, Assembly, Object, PTX };
@@ -46,6 +48,8 @@ struct GpuOptions {
 Expected<std::optional<GpuOptions>> parseDevice(StringRef device, StringRef precision,
                                                 ArrayRef<std::string> chips = {});
 
+class CompileObserver;
+
 struct CompileOptions {
   /// The prefix of the exported symbols. It must be a C identifier.
   std::string name = "model";
@@ -60,6 +64,9 @@ struct CompileOptions {
   bool ownsContext = true;
   /// If set, the kernels are for a GPU.
   std::optional<GpuOptions> gpu;
+  /// Whether the object turns to the C library's heap when its context has no allocator.
+  bool usesHeap = true;
+  SmallVector<CompileObserver *, 0> observers;
 };
 
 /// A value that an input is given at compile time.

@@ -9,9 +9,6 @@
 
 namespace headrace::cpu {
 
-/// docs/usage.md states it.
-static constexpr int64_t kMaxStackBytes = 256 << 10;
-
 /// The sizes of the loops that count rows. For a stage with blocks, they count blocks.
 static Shape getRowShape(const Kernel &stage) {
   Shape shape(ArrayRef(stage.loops).take_front(stage.rowLoops));
@@ -70,7 +67,7 @@ public:
     }
     IndexExpr rows = product(getRowShape(*stages.back()));
     rowCount = rows.asConstant().value_or(rows.getKnownDivisor() * kGuessedFactor);
-    int64_t most = kMaxStackBytes / std::max<int64_t>(rowBytes, 1);
+    int64_t most = target.stackBytes / std::max<int64_t>(rowBytes, 1);
     // Products want tall tiles, and everything else wants the first-level cache.
     int64_t wanted = hasProduct
                          ? leastChunk * 4

@@ -45,7 +45,7 @@ static Number truncateToFloat16(Number x, Type type) {
   return fromBits(result.to<arith::TruncIOp>(x.getBuilder().getI16Type()), type);
 }
 
-/// x86 has no instruction that propagates NaN from both sides, but a constant side needs none.
+/// For processors with no instruction that propagates NaN from both sides. A constant needs none.
 static Number chooseExtreme(bool isMaximum, Number x, Number y) {
   auto isConstant = [](Number n) {
     Value scalar = n.getValue();
@@ -99,7 +99,6 @@ static std::optional<Number> expand(Operation *op, ArrayRef<Number> x, const Tar
   auto needsHelp = [&](Type type) {
     return type.isBF16() || (type.isF16() && !target.convertsFloat16);
   };
-  bool isX86 = target.machine->getTargetTriple().isX86();
   Type result = getElementTypeOrSelf(op->getResult(0));
   if (isa<arith::ExtFOp>(op) && needsHelp(x[0].getElementType()))
     return extendFloat16(x[0]);
@@ -111,10 +110,9 @@ static std::optional<Number> expand(Operation *op, ArrayRef<Number> x, const Tar
   }
   if (isa<math::IPowIOp>(op))
     return raise(x[0], x[1]);
-  if (isX86 && isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+  if (!target.hasMaximum && isa<arith::MaximumFOp, arith::MinimumFOp>(op))
     return chooseExtreme(isa<arith::MaximumFOp>(op), x[0], x[1]);
-  if (isX86 && isa<math::FloorOp, math::CeilOp, math::RoundEvenOp, math::TruncOp>(op) &&
-      !target.hasFeature("sse4.1"))
+  if (!target.rounds && isa<math::FloorOp, math::CeilOp, math::RoundEvenOp, math::TruncOp>(op))
     return roundByAdding(op, x[0]);
   return std::nullopt;
 }

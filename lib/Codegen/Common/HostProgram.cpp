@@ -137,7 +137,7 @@ public:
 private:
   /// A slot holds a block's address and its capacity. The last slot is the workspace's.
   static constexpr int64_t kSlotWords = 2;
-  /// The fields of a headrace_tensor.
+  /// The fields of a headrace_tensor, each of which takes a word at most.
   enum TensorField : uint8_t { kElementType, kRank, kShape, kData, kTensorWords };
 
   Value call(StringRef name, Type result, ValueRange arguments) {
@@ -210,7 +210,7 @@ private:
       if (argument.getType().isIndex())
         mapping.map(argument, loadWord(ir, loc, symbols, symbolCount++, argument.getType()));
       else if (tensors)
-        mapping.map(argument, loadWord(ir, loc, tensors, inputCount++, pointer));
+        mapping.map(argument, loadPointer(ir, loc, tensors, inputCount++));
     }
   }
 
@@ -218,8 +218,8 @@ private:
   Value getResultBuffer(uint64_t position, int64_t entry = 0) {
     int64_t earlier =
         llvm::count_if(givenResults, [&](uint64_t given) { return given < position; });
-    return loadWord(ir, loc, buffers, inputCount + static_cast<int64_t>(position) + earlier + entry,
-                    pointer);
+    return loadPointer(ir, loc, buffers,
+                       inputCount + static_cast<int64_t>(position) + earlier + entry);
   }
 
   void storeWords(ValueRange originals, Value array) {
@@ -253,8 +253,11 @@ private:
 
   /// The scratch words hold a headrace_tensor for each input and output, and then the operands.
   void callHost(host::CallOp op) {
-    auto field = [&](int64_t tensor, int64_t offset) {
-      return getWord(ir, loc, launchArguments, tensor * kTensorWords + offset);
+    Type record = LLVM::LLVMStructType::getLiteral(ir.getContext(),
+                                                   {pointer, ir.getI64Type(), pointer, pointer});
+    auto field = [&](int64_t tensor, int32_t number) -> Value {
+      return LLVM::GEPOp::create(ir, loc, pointer, record, launchArguments,
+                                 ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(tensor), number});
     };
     int64_t count = 0, total = std::ssize(op.getTypes());
     auto describe = [&](Value tensor) {
@@ -264,12 +267,13 @@ private:
                             field(count, kRank));
       return count++;
     };
-    storeWords(op.getArguments(), field(total, 0));
+    Value operands = getWord(ir, loc, launchArguments, total * kTensorWords);
+    storeWords(op.getArguments(), operands);
     for (auto [i, argument] : llvm::enumerate(op.getArguments())) {
       if (!isa<TensorType>(argument.getType()))
         continue;
       int64_t tensor = describe(argument);
-      LLVM::StoreOp::create(ir, loc, field(total, static_cast<int64_t>(i) + 1),
+      LLVM::StoreOp::create(ir, loc, getWord(ir, loc, operands, static_cast<int64_t>(i) + 1),
                             field(tensor, kShape));
       LLVM::StoreOp::create(ir, loc, get(argument), field(tensor, kData));
     }
@@ -290,8 +294,8 @@ private:
         mapping.map(result, loadWord(ir, loc, shape, axis++, result.getType()));
         continue;
       }
-      shape = loadWord(ir, loc, field(tensor, 0), kShape, pointer);
-      mapping.map(result, loadWord(ir, loc, field(tensor++, 0), kData, pointer));
+      shape = loadPointer(ir, loc, field(tensor, kShape), 0);
+      mapping.map(result, loadPointer(ir, loc, field(tensor++, kData), 0));
       axis = 0;
     }
   }
@@ -338,7 +342,7 @@ private:
     if (found == globals.variables.end())
       return op->emitOpError("names no entry of the module's '") << dfg::kVariablesAttr << "'";
     auto [number, declared] = found->second;
-    Value storage = loadWord(ir, loc, variables, number, pointer);
+    Value storage = loadPointer(ir, loc, variables, number);
     if (auto read = dyn_cast<host::VariableOp>(op)) {
       auto type =
           cast<ShapedType>(isa<TypeAttr>(declared) ? cast<TypeAttr>(declared).getValue()

@@ -42,6 +42,14 @@ inline Value loadWord(OpBuilder &ir, Location loc, Value array, int64_t position
   return type.isIndex() ? arith::IndexCastOp::create(ir, loc, type, word) : word;
 }
 
+/// Reads element `position` of a C array of pointers, which may be narrower than words.
+inline Value loadPointer(OpBuilder &ir, Location loc, Value array, int64_t position) {
+  Type pointer = array.getType();
+  Value address = LLVM::GEPOp::create(ir, loc, pointer, pointer, array,
+                                      ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(position)});
+  return LLVM::LoadOp::create(ir, loc, pointer, address);
+}
+
 inline Value toWord(OpBuilder &ir, Location loc, Value value) {
   return value.getType().isIndex() ? arith::IndexCastOp::create(ir, loc, ir.getI64Type(), value)
                                    : value;
