@@ -24,8 +24,12 @@ int main() {
     formats[path::filename(path::parent_path(file))][toWords(path::stem(file))].push_back(name);
   }
 
-  llvm::outs() << "# Supported ops\n\nThe [manual](../usage.md#supported-ops) gives the element "
-                  "types and the exceptions.\n";
+  llvm::outs() << "# Supported ops\n\n"
+                  "Elements are booleans, signed and unsigned integers of 8 to 64 bits, float16, "
+                  "bfloat16, float32 and float64.\n"
+                  "A few ops differ from [TensorFlow's](../differences.md#ops) or "
+                  "[ONNX's](../onnx.md#what-is-read). `headrace-compile --list MODEL` names\n"
+                  "those that a model needs and that are missing here.\n";
   for (const auto &[format, families] : formats) {
     llvm::outs() << "\n## " << format << "\n\n| Family | Ops |\n| --- | --- |\n";
     for (const auto &[family, names] : families)

@@ -44,7 +44,7 @@ finish_page(dfg.md "the .td files")
 append_generated(Dialect/Host/IR/HostOps.md)
 finish_page(host.md "the .td files")
 
-set(page "# Passes\n\nEach runs alone in `headrace-opt`. The [architecture](../architecture.md) gives their order.\n")
+set(page "# Passes\n\nEach runs alone in `headrace-opt`. [The dialects and passes](../dialect.md) gives their order.\n")
 append_passes("Graph passes" Dialect/DFG/Transforms)
 append_passes("Op library" OpLibrary)
 append_passes("Conversion" Conversion)

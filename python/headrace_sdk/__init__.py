@@ -17,7 +17,7 @@ def _become(tool: str) -> NoReturn:
     # Python ignores these, and the tool would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
-    path = PREFIX / "bin" / tool
+    path = str(PREFIX / "bin" / tool)
     os.execv(path, [path, *sys.argv[1:]])
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, settings
 
-pytest.register_assert_rewrite("commands", "graphs")
+pytest.register_assert_rewrite("commands", "graphs", "manual")
 
 from commands import BUILD, succeed  # noqa: E402
 from graphs import Graph  # noqa: E402
