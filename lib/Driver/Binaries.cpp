@@ -1,5 +1,6 @@
 #include "headrace/Driver/Artifacts.h"
 #include "headrace/Support/Files.h"
+#include "headrace/Support/StagedFile.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/Path.h"
@@ -38,23 +39,32 @@ static Error writeSharedLibrary(llvm::MemoryBufferRef object, StringRef path, St
   llvm::FileRemover removeInput(input);
   if (Error error = writeFile(input, object.getBuffer()))
     return error;
-  if (std::error_code code = llvm::sys::fs::createUniqueFile(path + ".%%%%%%", output))
+  if (std::error_code code = llvm::sys::fs::createTemporaryFile("headrace", "so", output))
     return llvm::createFileError(path, code);
   llvm::FileRemover removeOutput(output);
   arguments.append({"-shared", "-o", output, input, "-lm"});
   if (llvm::sys::ExecuteAndWait(*program, arguments) != 0)
     return makeError("'" + command + "' could not link '" + path + "'");
-  if (std::error_code code = llvm::sys::fs::rename(output, path))
-    return llvm::createFileError(path, code);
-  return Error::success();
+  auto library = mapFile(output);
+  return library ? writeFile(path, (*library)->getBuffer()) : library.takeError();
 }
 
-Error writeBinary(llvm::MemoryBufferRef object, StringRef path, StringRef triple) {
+static Error writeBinary(llvm::MemoryBufferRef object, StringRef path, StringRef triple) {
   if (path.ends_with(".a"))
     return writeArchive(object, path);
   if (path.ends_with(".so"))
     return writeSharedLibrary(object, path, triple);
   return writeFile(path, object.getBuffer());
+}
+
+Error writeArtifacts(const Compiled &compiled, StringRef path, const CompileOptions &options) {
+  SmallString<128> headerPath(path);
+  llvm::sys::path::replace_extension(headerPath, "h");
+  auto header = StagedFile::create(headerPath, generateHeader(compiled, options.name));
+  if (Error error =
+          header ? writeBinary(*compiled.contents, path, options.triple) : header.takeError())
+    return error;
+  return header->commit();
 }
 
 } // namespace headrace

@@ -153,10 +153,7 @@ static LogicalResult compileModel(const CompileCommand &command, Tool &tool) {
   if (!isBinary)
     return tool.check(writeFile(path, compiled->contents->getBuffer()));
 
-  SmallString<128> header(path);
-  llvm::sys::path::replace_extension(header, "h");
-  if (failed(tool.check(writeBinary(*compiled->contents, path, options.triple))) ||
-      failed(tool.check(writeFile(header, generateHeader(*compiled, options.name)))))
+  if (failed(tool.check(writeArtifacts(*compiled, path, options))))
     return failure();
   printInterface(*compiled, llvm::outs());
   return success();

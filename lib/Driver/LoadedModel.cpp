@@ -3,8 +3,11 @@
 #include "headrace-c/runtime.h"
 #include "headrace/Codegen/CPU/Target.h"
 #include "headrace/Formats/Signatures.h"
+#include "headrace/Support/Files.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/TargetParser/Host.h"
 
 #include <dlfcn.h>
 
@@ -20,7 +23,8 @@ Expected<LoadedModel> LoadedModel::create(std::shared_ptr<void> code, const void
     return makeError("this library was not made by headrace-compile");
   if (loaded.model->abi_version > HEADRACE_ABI_VERSION)
     return makeError("this library has ABI version " + Twine(loaded.model->abi_version) +
-                     ", which needs a newer Headrace");
+                     ", and this Headrace supports versions up to " + Twine(HEADRACE_ABI_VERSION) +
+                     "; upgrade Headrace, or compile the model again");
   return loaded;
 }
 
@@ -37,7 +41,25 @@ Expected<LoadedModel> LoadedModel::fromObject(std::unique_ptr<llvm::MemoryBuffer
   return create(std::move(*jit), descriptor->toPtr<const void *>());
 }
 
+/// The dynamic loader takes a signal on a library that is cut short, and says that one for another
+/// processor does not exist.
+static Error checkLibrary(StringRef path) {
+  auto file = mapFile(path);
+  if (!file)
+    return file.takeError();
+  auto object = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(**file));
+  if (!object)
+    return makeError("the file is not a shared library, or is cut short or damaged");
+  llvm::Triple host(llvm::sys::getProcessTriple());
+  if ((*object)->getArch() != host.getArch())
+    return makeError("this library is for " + llvm::Triple::getArchTypeName((*object)->getArch()) +
+                     ", and this machine is " + host.getArchName());
+  return Error::success();
+}
+
 Expected<LoadedModel> LoadedModel::fromSharedLibrary(StringRef path) {
+  if (Error error = checkLibrary(path))
+    return error;
   // A bare name would be searched for among the system's libraries.
   SmallString<128> absolute(path);
   if (std::error_code code = llvm::sys::fs::make_absolute(absolute))

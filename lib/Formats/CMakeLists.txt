@@ -15,6 +15,7 @@ headrace_library(HeadraceFormats
     ParseMessage.cpp
     Signatures.cpp
     TensorFlow/Attributes.cpp
+    TensorFlow/Bundle.cpp
     TensorFlow/Checkpoint.cpp
     TensorFlow/EventFile.cpp
     TensorFlow/ExportGraph.cpp
@@ -23,6 +24,7 @@ headrace_library(HeadraceFormats
     TensorFlow/Restore.cpp
     TensorFlow/SavedModel.cpp
     TensorFlow/Tensors.cpp
+    TensorFlow/WriteCheckpoint.cpp
   LINK HeadraceDFGTransforms HeadraceOpLibrary HeadraceProtos ${LEVELDB_LIBRARY})
 target_include_directories(HeadraceFormats SYSTEM PRIVATE ${LEVELDB_INCLUDE_DIR})
 headrace_embed(HeadraceFormats TensorFlow/OutputNames.txt)

@@ -4,7 +4,6 @@
 #include "headrace/Dialect/DFG/IR/GraphWalk.h"
 #include "headrace/Driver/Artifacts.h"
 #include "headrace/Driver/EntryPoints.h"
-#include "headrace/Support/Files.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
@@ -179,11 +178,7 @@ static Error compileAndWrite(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> 
   FailureOr<Compiled> compiled = compile(std::move(module), entries, options);
   if (failed(compiled))
     return bench.getCompileError();
-  SmallString<128> header(path);
-  llvm::sys::path::replace_extension(header, "h");
-  Error error = writeBinary(*compiled->contents, path, options.triple);
-  if (!error)
-    error = writeFile(header, generateHeader(*compiled, options.name));
+  Error error = writeArtifacts(*compiled, path, options);
   return error ? makeError(Status::FileSystem, llvm::toString(std::move(error))) : Error::success();
 }
 

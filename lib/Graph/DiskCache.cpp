@@ -1,6 +1,6 @@
 #include "DiskCache.h"
 
-#include "headrace/Support/Files.h"
+#include "headrace/Support/StagedFile.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/BLAKE3.h"
@@ -21,8 +21,8 @@ namespace headrace::graph {
 
 namespace fs = llvm::sys::fs;
 
-/// An entry is this, the object's checksum in hexadecimal, a newline and the object.
-static constexpr StringLiteral kFormat = "headrace-step 1 ";
+/// An entry is this, its file's name, the object's checksum, a newline and the object.
+static constexpr StringLiteral kFormat = "headrace-step 2 ";
 static constexpr uint64_t kDefaultLimit = uint64_t{1} << 30;
 static constexpr uint64_t kMaxEntries = 20000;
 
@@ -60,7 +60,8 @@ static std::optional<std::string> describeCompiler() {
     if (feature.getValue())
       features.push_back(feature.getKey().str());
   llvm::sort(features);
-  return llvm::formatv("{0}{1} {2} {3} {4} {5}", kFormat, LLVM_VERSION_STRING, status.getSize(),
+  return llvm::formatv("{0}{1} {2} {3} {4} {5} {6}", kFormat, HEADRACE_VERSION, LLVM_VERSION_STRING,
+                       status.getSize(),
                        status.getLastModificationTime().time_since_epoch().count(),
                        llvm::sys::getHostCPUName(), llvm::join(features, ","));
 }
@@ -100,8 +101,10 @@ std::optional<CacheEntry> CacheEntry::forModule(ModuleOp module, StringRef optio
   return isWritten ? std::optional(entry) : std::nullopt;
 }
 
-static std::string makeHeader(StringRef object) {
-  return (kFormat + llvm::utohexstr(llvm::xxh3_64bits(object)) + "\n").str();
+static std::string makeHeader(StringRef path, StringRef object) {
+  return (kFormat + llvm::sys::path::filename(path) + " " +
+          llvm::utohexstr(llvm::xxh3_64bits(object)) + "\n")
+      .str();
 }
 
 std::unique_ptr<llvm::MemoryBuffer> CacheEntry::load() const {
@@ -109,7 +112,7 @@ std::unique_ptr<llvm::MemoryBuffer> CacheEntry::load() const {
   if (!file)
     return nullptr;
   StringRef object = (*file)->getBuffer().split('\n').second;
-  if (!(*file)->getBuffer().starts_with(makeHeader(object)))
+  if (!(*file)->getBuffer().starts_with(makeHeader(path, object)))
     return nullptr;
   // The entries that were used longest ago go first, and many file systems do not record reads.
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
@@ -119,10 +122,13 @@ std::unique_ptr<llvm::MemoryBuffer> CacheEntry::load() const {
 void CacheEntry::store(StringRef object) const {
   if (object.size() > limit / 2)
     return;
-  llvm::consumeError(writeFile(path, [&](raw_ostream &out) {
-    out << makeHeader(object) << object;
+  auto write = [&](raw_ostream &out) {
+    out << makeHeader(path, object) << object;
     return Error::success();
-  }));
+  };
+  // An entry holds the model's weights.
+  Expected<StagedFile> file = StagedFile::create(path, write, fs::owner_read | fs::owner_write);
+  llvm::consumeError(file ? file->commit() : file.takeError());
 
   // A scan of the folder is due each minute, and whenever this process alone may have filled the
   // room that the last one left.
@@ -138,7 +144,8 @@ void CacheEntry::store(StringRef object) const {
   policy.MaxSizePercentageOfAvailableSpace = 0;
   policy.MaxSizeBytes = limit - room;
   policy.MaxSizeFiles = kMaxEntries;
-  llvm::pruneCache(folder, policy);
+  if (llvm::pruneCache(folder, policy))
+    StagedFile::removeAbandoned(folder);
 }
 
 } // namespace headrace::graph

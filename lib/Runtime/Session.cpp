@@ -161,7 +161,11 @@ struct headrace_session {
 
   void add(const headrace_model *model) {
     require(model != nullptr, "the model is null");
-    require(model->abi_version <= HEADRACE_ABI_VERSION, "the model needs a newer runtime");
+    if (model->abi_version > HEADRACE_ABI_VERSION)
+      throw Refusal{HEADRACE_INVALID_ARGUMENT, "the model has ABI version " +
+                                                   std::to_string(model->abi_version) +
+                                                   ", and this runtime supports versions up to " +
+                                                   std::to_string(HEADRACE_ABI_VERSION)};
     if (model->variable_count == 0 || bindings.find(model->variables))
       return;
     Declarations declarations(model->variables, model->variable_count);

@@ -45,7 +45,7 @@ struct OpenCheckpoint {
 
 } // namespace
 
-static void writeTensors(const std::string &prefix, nb::handle tensors) {
+static void writeTensors(const std::string &prefix, nb::handle tensors, nb::handle companions) {
   TypeContext context;
   std::vector<std::pair<std::string, Array>> arrays;
   std::vector<std::pair<std::string, std::string>> strings;
@@ -56,7 +56,12 @@ static void writeTensors(const std::string &prefix, nb::handle tensors) {
     else
       arrays.emplace_back(key, toArray(type, value, &context));
   }
-  check(classify(writeCheckpoint(prefix, arrays, strings), Status::FileSystem));
+  std::vector<std::pair<std::string, std::string>> files;
+  for (nb::handle item : companions) {
+    auto [path, contents] = nb::cast<std::tuple<std::string, nb::bytes>>(item);
+    files.emplace_back(path, std::string(contents.c_str(), contents.size()));
+  }
+  check(classify(writeCheckpoint(prefix, arrays, strings, files), Status::FileSystem));
 }
 
 static void bindCheckpoints(nb::module_ &module) {

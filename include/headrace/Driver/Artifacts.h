@@ -14,8 +14,9 @@ std::string describe(const TensorInfo &tensor, const Signature &signature);
 /// The C header of a compiled model.
 std::string generateHeader(const Compiled &compiled, StringRef name);
 
-/// Writes an object, an archive or a shared library, as the extension of `path` says. Atomic.
-Error writeBinary(llvm::MemoryBufferRef object, StringRef path, StringRef triple);
+/// Writes an object, an archive or a shared library, as the extension of `path` says, and the
+/// header beside it. A failure leaves both as they were.
+Error writeArtifacts(const Compiled &compiled, StringRef path, const CompileOptions &options);
 
 } // namespace headrace
 

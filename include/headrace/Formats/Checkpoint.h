@@ -27,9 +27,12 @@ private:
   std::shared_ptr<Reader> reader;
 };
 
-/// Writes one shard. Both files are complete before either replaces an earlier one.
+/// Writes one shard. Whenever the process ends, `prefix` holds the earlier checkpoint or the new
+/// one, whole. `companions` are the paths and contents of other files in its folder, which are
+/// replaced after it, in order. A full disk changes none of the files.
 Error writeCheckpoint(StringRef prefix, ArrayRef<std::pair<std::string, Array>> tensors,
-                      ArrayRef<std::pair<std::string, std::string>> strings = {});
+                      ArrayRef<std::pair<std::string, std::string>> strings = {},
+                      ArrayRef<std::pair<std::string, std::string>> companions = {});
 
 } // namespace headrace
 

@@ -1,36 +1,22 @@
 #include "headrace/Formats/Checkpoint.h"
 
+#include "Bundle.h"
 #include "Checksum.h"
 #include "Messages.h"
 #include "headrace/Support/Files.h"
-#include "headrace_saved.pb.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/LEB128.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
 #include <google/protobuf/text_format.h>
-#include <leveldb/env.h>
-#include <leveldb/table.h>
-#include <leveldb/table_builder.h>
 #include <map>
 
 namespace headrace {
 
 namespace fs = llvm::sys::fs;
-using Index = std::map<std::string, std::string, std::less<>>;
-
-static constexpr int kBundleVersion = 1;
-static constexpr StringLiteral kTableMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
-
-static Error failAt(const Twine &path, const Twine &reason) {
-  return llvm::createFileError(path, makeError(reason));
-}
-
-static std::string getShardPath(StringRef prefix, int shard, int count) {
-  return llvm::formatv("{0}.data-{1:d5}-of-{2:d5}", prefix, shard, count);
-}
+using tf::failAt;
+using tf::getShardPath;
 
 static Expected<std::string> findLatest(StringRef folder) {
   std::string statePath = (folder + "/checkpoint").str();
@@ -70,52 +56,8 @@ static Expected<std::string> findPrefix(StringRef path) {
 static bool isFirstFormat(StringRef prefix) {
   return llvm::any_of(ArrayRef<StringRef>{"", "-00000-of-00001"}, [&](StringRef suffix) {
     auto file = llvm::expectedToOptional(mapFile(prefix + suffix));
-    return file && (*file)->getBuffer().ends_with(kTableMagic);
+    return file && tf::isTable((*file)->getBuffer());
   });
-}
-
-/// No checksum covers the footer, and LevelDB allocates whatever sizes it states.
-static bool hasSoundFooter(StringRef table) {
-  constexpr size_t kFooterBytes = 48, kNumbers = 4;
-  if (table.size() < kFooterBytes || !table.ends_with(kTableMagic))
-    return false;
-  const uint8_t *next = table.take_back(kFooterBytes).bytes_begin();
-  const char *problem = nullptr;
-  for (size_t i = 0; i < kNumbers; ++i)
-    if (llvm::decodeULEB128AndInc(next, table.bytes_end(), &problem) > table.size() || problem)
-      return false;
-  return true;
-}
-
-static Expected<Index> readIndex(const std::string &path) {
-  auto contents = mapFile(path);
-  if (!contents)
-    return contents.takeError();
-  if (!hasSoundFooter((*contents)->getBuffer()))
-    return failAt(path, "this is not a checkpoint's index, or it is cut short");
-  leveldb::RandomAccessFile *file = nullptr;
-  leveldb::Table *table = nullptr;
-  llvm::scope_exit close([&] {
-    delete table;
-    delete file;
-  });
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Status status = leveldb::Env::Default()->NewRandomAccessFile(path, &file);
-  if (status.ok())
-    status = leveldb::Table::Open(options, file, (*contents)->getBufferSize(), &table);
-  Index index;
-  if (status.ok()) {
-    leveldb::ReadOptions reading;
-    reading.verify_checksums = true;
-    std::unique_ptr<leveldb::Iterator> row(table->NewIterator(reading));
-    for (row->SeekToFirst(); row->Valid(); row->Next())
-      index.emplace(row->key().ToString(), row->value().ToString());
-    status = row->status();
-  }
-  if (!status.ok())
-    return failAt(path, "the index is damaged: " + status.ToString());
-  return index;
 }
 
 /// A signed number of TensorFlow's order-preserving code: as many one bits as it has bytes, then
@@ -185,25 +127,6 @@ struct Box {
   SmallVector<int64_t> start, size;
 };
 
-/// A string is stored after its length and the length's checksum. The checksums take the length as
-/// 32 bits.
-struct StoredString {
-  explicit StoredString(StringRef text) {
-    auto spell = [](uint32_t number) {
-      return std::string(reinterpret_cast<const char *>(&number), sizeof(number));
-    };
-    std::string length = spell(text.size()),
-                rest = spell(tf::getMaskedChecksum(length)) + text.str();
-    llvm::raw_string_ostream out(bytes);
-    llvm::encodeULEB128(text.size(), out);
-    out << rest;
-    checksum = tf::getMaskedChecksum(length + rest);
-  }
-
-  std::string bytes;
-  uint32_t checksum;
-};
-
 struct Piece {
   Box box;
   StringRef bytes;
@@ -248,8 +171,8 @@ struct Checkpoint::Reader {
   }
 
   Expected<tf::BundleEntry> find(StringRef key, StringRef name) const {
-    auto found = index.find(key);
-    if (found == index.end() || key.empty())
+    auto found = index.entries.find(key);
+    if (found == index.entries.end())
       return fail(name, key == name ? "is not in the checkpoint" : "lacks one of its parts");
     tf::BundleEntry entry;
     if (!entry.ParseFromString(found->second))
@@ -312,8 +235,8 @@ struct Checkpoint::Reader {
 
   MLIRContext *context;
   std::string prefix;
-  Index index;
-  int shardCount;
+  tf::BundleIndex index;
+  int shardCount = index.header.num_shards();
   std::map<int, std::unique_ptr<llvm::MemoryBuffer>> shards;
 };
 
@@ -325,24 +248,34 @@ Expected<Checkpoint> Checkpoint::open(StringRef path, MLIRContext *context) {
   if (!fs::exists(prefix + ".index") && isFirstFormat(prefix))
     return failAt(prefix, "this checkpoint has TensorFlow's V1 format, which is not supported; "
                           "restore it in TensorFlow and save it again");
-  Expected<Index> index = readIndex(prefix + ".index");
-  if (!index)
-    return index.takeError();
-  tf::BundleHeader header;
-  if (!index->contains("") || !header.ParseFromString(index->at("")) || header.num_shards() < 0)
-    return failAt(prefix + ".index", "this is not a checkpoint's index");
-  if (header.endianness() != 0 || header.version().min_consumer() > kBundleVersion)
-    return failAt(prefix + ".index", "big-endian checkpoints and newer versions are not supported");
+  std::string indexPath = prefix + ".index";
+  std::unique_ptr<llvm::MemoryBuffer> file, earlier;
   Checkpoint checkpoint;
-  checkpoint.reader =
-      std::make_shared<Reader>(Reader{context, prefix, std::move(*index), header.num_shards()});
-  return checkpoint;
+  // Another process may be saving over the prefix. The first shard, which is all that Headrace
+  // writes, belongs to the index if that is the same before and after the shard is opened.
+  while (true) {
+    if (Error error = mapFile(indexPath).moveInto(file))
+      return error;
+    if (earlier && earlier->getBuffer() == file->getBuffer())
+      return checkpoint;
+    Expected<tf::BundleIndex> index = tf::BundleIndex::parse(file->getBuffer(), indexPath);
+    if (!index)
+      return index.takeError();
+    if (index->header.endianness() != 0 ||
+        index->header.version().min_consumer() > tf::kBundleVersion)
+      return failAt(indexPath, "big-endian checkpoints and newer versions are not supported");
+    checkpoint.reader = std::make_shared<Reader>(Reader{context, prefix, std::move(*index)});
+    // A missing shard is an error only when a tensor in it is read.
+    llvm::consumeError(mapFile(getShardPath(prefix, 0, checkpoint.reader->shardCount))
+                           .moveInto(checkpoint.reader->shards[0]));
+    earlier = std::move(file);
+  }
 }
 
 std::vector<std::string> Checkpoint::getKeys() const {
   std::vector<std::string> keys;
-  for (const std::string &key : llvm::make_first_range(reader->index))
-    if (!key.empty() && key.front() != '\0')
+  for (const std::string &key : llvm::make_first_range(reader->index.entries))
+    if (key.front() != '\0')
       keys.push_back(key);
   return keys;
 }
@@ -398,77 +331,10 @@ Expected<std::string> Checkpoint::readString(StringRef key) const {
     return stored.takeError();
   StringRef text =
       stored->take_back(llvm::decodeULEB128(stored->bytes_begin(), nullptr, stored->bytes_end()));
-  if (StoredString expected(text); expected.bytes != *stored || expected.checksum != entry.crc32c())
+  if (tf::StoredString expected(text);
+      expected.bytes != *stored || expected.checksum != entry.crc32c())
     return reader->reportDamage(key, entry);
   return text.str();
-}
-
-static Error writeIndex(const std::string &path, const Index &index) {
-  leveldb::WritableFile *opened = nullptr;
-  leveldb::Status status = leveldb::Env::Default()->NewWritableFile(path, &opened);
-  if (std::unique_ptr<leveldb::WritableFile> file(opened); status.ok()) {
-    leveldb::Options options;
-    options.compression = leveldb::kNoCompression;
-    leveldb::TableBuilder table(options, opened);
-    for (const auto &[key, value] : index)
-      table.Add(key, value);
-    status = table.Finish();
-    status = status.ok() ? file->Close() : status;
-  }
-  return status.ok() ? Error::success() : makeError(status.ToString());
-}
-
-Error writeCheckpoint(StringRef prefix, ArrayRef<std::pair<std::string, Array>> tensors,
-                      ArrayRef<std::pair<std::string, std::string>> strings) {
-  tf::BundleHeader header;
-  header.set_num_shards(1);
-  header.mutable_version()->set_producer(kBundleVersion);
-  Index index{{"", header.SerializeAsString()}};
-  int64_t offset = 0;
-  std::vector<StringRef> contents;
-  auto add = [&](const std::string &key, tf::DataType type, ArrayRef<int64_t> sizes,
-                 StringRef bytes, uint32_t checksum) {
-    tf::BundleEntry entry;
-    entry.set_dtype(type);
-    tf::TensorShape &shape = *entry.mutable_shape();
-    for (int64_t size : sizes)
-      shape.add_dim()->set_size(size);
-    entry.set_offset(std::exchange(offset, offset + std::ssize(bytes)));
-    entry.set_size(std::ssize(bytes));
-    entry.set_crc32c(checksum);
-    contents.push_back(bytes);
-    return index.emplace(key, entry.SerializeAsString()).second
-               ? Error::success()
-               : failAt(prefix, "the key '" + key + "' is empty or is given twice");
-  };
-  for (const auto &[key, value] : tensors) {
-    StringRef bytes = llvm::toStringRef(value.getBytes());
-    if (Error error = add(key, tf::exportType(value.getElementType()), value.getShape(), bytes,
-                          tf::getMaskedChecksum(bytes)))
-      return error;
-  }
-  auto texts =
-      llvm::map_to_vector(strings, [](const auto &entry) { return StoredString(entry.second); });
-  for (auto [key, text] : llvm::zip(llvm::make_first_range(strings), texts))
-    if (Error error = add(key, tf::DT_STRING, {}, text.bytes, text.checksum))
-      return error;
-
-  std::string indexPath = (prefix + ".index").str();
-  Expected<fs::TempFile> pending = fs::TempFile::create(indexPath + ".%%%%%%");
-  if (!pending)
-    return llvm::createFileError(indexPath, pending.takeError());
-  Error error = writeIndex(pending->TmpName, index);
-  if (!error)
-    error = writeFile(getShardPath(prefix, 0, 1), [&](raw_ostream &out) {
-      for (StringRef bytes : contents)
-        out << bytes;
-      return Error::success();
-    });
-  if (error)
-    return llvm::joinErrors(std::move(error), pending->discard());
-  if (Error kept = pending->keep(indexPath))
-    return llvm::createFileError(indexPath, std::move(kept));
-  return Error::success();
 }
 
 } // namespace headrace

@@ -7,6 +7,7 @@
 #include "llvm/Support/FileSystem.h"
 
 #include <chrono>
+#include <unistd.h>
 
 namespace headrace {
 
@@ -91,14 +92,20 @@ Expected<EventWriter> EventWriter::create(StringRef folder, StringRef suffix) {
 Error EventWriter::add(StringRef event) {
   std::string length(sizeof(uint64_t), '\0');
   llvm::support::endian::write64le(length.data(), event.size());
+  uint64_t start = out->tell();
   for (StringRef part : {StringRef(length), event}) {
     *out << part;
     llvm::support::endian::write(*out, tf::getMaskedChecksum(part), llvm::endianness::little);
   }
   out->flush();
   std::error_code code = out->error();
+  if (!code)
+    return Error::success();
+  // Half an event would hide all that follow it.
+  std::ignore = truncate(path.c_str(), static_cast<off_t>(start));
+  out->seek(start);
   out->clear_error();
-  return code ? llvm::createFileError(path, code) : Error::success();
+  return llvm::createFileError(path, code);
 }
 
 Expected<EventReader> EventReader::open(StringRef path) {

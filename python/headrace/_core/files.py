@@ -9,7 +9,10 @@ def write_atomically(path: str | os.PathLike[str], contents: bytes) -> None:
     """Replaces the file, or leaves it as it was."""
     temporary = Path(f"{os.fspath(path)}.{os.urandom(6).hex()}.tmp")
     try:
-        temporary.write_bytes(contents)
+        with temporary.open("wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

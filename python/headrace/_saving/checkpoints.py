@@ -94,8 +94,15 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = No
     return state.model_checkpoint_path if state and checkpoint_exists(state.model_checkpoint_path) else None
 
 
-def write_state(folder: PathLike, filename: str | None, prefixes: Sequence[str], relative: bool) -> None:
-    """The last of `prefixes` is the latest. One that is absolute stays so, unless `relative` is set."""
+def is_same_checkpoint(prefix: str, other: str) -> bool:
+    first, second = Path(prefix + ".index"), Path(other + ".index")
+    return first.name == second.name and first.parent.resolve() == second.parent.resolve()
+
+
+def make_state_file(
+    folder: PathLike, filename: str | None, prefixes: Sequence[str], relative: bool
+) -> tuple[str, bytes]:
+    """Its path and contents. The last prefix is the latest. An absolute one stays so, unless `relative` is set."""
     from google.protobuf import text_format
 
     path = Path(folder, filename or "checkpoint")
@@ -107,7 +114,7 @@ def write_state(folder: PathLike, filename: str | None, prefixes: Sequence[str],
     state = messages.message_class("CheckpointState")(
         model_checkpoint_path=stated[-1], all_model_checkpoint_paths=stated
     )
-    files.write_atomically(path, text_format.MessageToString(state).encode())
+    return str(path), text_format.MessageToString(state).encode()
 
 
 def update_checkpoint_state(
@@ -117,4 +124,4 @@ def update_checkpoint_state(
     latest_filename: str | None = None,
 ) -> None:
     earlier = [item for item in all_model_checkpoint_paths or () if item != model_checkpoint_path]
-    write_state(save_dir, latest_filename, [*earlier, model_checkpoint_path], relative=False)
+    files.write_atomically(*make_state_file(save_dir, latest_filename, [*earlier, model_checkpoint_path], False))

@@ -54,7 +54,10 @@ class Checkpoint(objects.Trackable):
     def write(self, file_prefix: PathLike, options: Any = None) -> str:
         """Writes exactly this prefix, and no state file."""
         _check_is_eager()
-        found, prefix = list(objects.walk(self)), os.fspath(file_prefix)
+        return self._write(os.fspath(file_prefix), [])
+
+    def _write(self, prefix: str, companions: list[tuple[str, bytes]]) -> str:
+        found = list(objects.walk(self))
         positions = {id(value): position for position, (_, value, _) in enumerate(found)}
         graph, tensors = messages.message_class("ObjectGraph")(), []
         for path, value, children in found:
@@ -66,19 +69,18 @@ class Checkpoint(objects.Trackable):
                 node.attributes.add(name=VALUE, full_name=value.name[:-2], checkpoint_key=_make_key(path))
                 tensors.append((_make_key(path), value.dtype.name, value._get_array()))
         Path(prefix + ".index").parent.mkdir(parents=True, exist_ok=True)
-        _headrace.write_checkpoint(prefix, [*tensors, (GRAPH_KEY, "string", graph.SerializeToString())])
+        _headrace.write_checkpoint(prefix, [*tensors, (GRAPH_KEY, "string", graph.SerializeToString())], companions)
         return prefix
 
-    def _write_next(self, stem: PathLike, number: Any = None) -> str:
+    def _take_next_prefix(self, stem: PathLike, number: Any = None) -> str:
         _check_is_eager()
         self.save_counter.assign_add(1)
-        return self.write(f"{os.fspath(stem)}-{int(self.save_counter if number is None else number)}")
+        return f"{os.fspath(stem)}-{int(self.save_counter if number is None else number)}"
 
     def save(self, file_prefix: PathLike, options: Any = None) -> str:
         """Adds a number to the prefix, and makes the checkpoint its folder's latest."""
-        prefix = self._write_next(file_prefix)
-        checkpoints.write_state(Path(prefix).parent, None, [prefix], relative=True)
-        return prefix
+        prefix = self._take_next_prefix(file_prefix)
+        return self._write(prefix, [checkpoints.make_state_file(Path(prefix).parent, None, [prefix], relative=True)])
 
     def read(self, save_path: PathLike | None, options: Any = None) -> Restoration:
         """A variable that is made later gets its value when it is attached, or else at its first use."""
@@ -122,12 +124,13 @@ class CheckpointManager:
         return self.checkpoints[-1] if self.checkpoints else None
 
     def save(self, checkpoint_number: Any = None, options: Any = None) -> str:
-        prefix = self.checkpoint._write_next(self._stem, checkpoint_number)
-        known = [*(old for old in self.checkpoints if Path(old).resolve() != Path(prefix).resolve()), prefix]
+        prefix = self.checkpoint._take_next_prefix(self._stem, checkpoint_number)
+        known = [*(old for old in self.checkpoints if not checkpoints.is_same_checkpoint(old, prefix)), prefix]
         expired = known[: -(self._max_to_keep or len(known))]
-        self.checkpoints = known[len(expired) :]
+        kept = known[len(expired) :]
         # In this order, the state file names only whole checkpoints whenever the process ends.
-        checkpoints.write_state(self.directory, None, self.checkpoints, relative=True)
+        self.checkpoint._write(prefix, [checkpoints.make_state_file(self.directory, None, kept, relative=True)])
+        self.checkpoints = kept
         for old in expired:
             checkpoints.remove_checkpoint(old)
         return prefix

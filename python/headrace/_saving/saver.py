@@ -115,19 +115,19 @@ class Saver:
                 raise errors.FailedPreconditionError(None, slot.node, message)
             yield slot.key, slot.dtype.name, value
 
-    def _note(self, prefix: str) -> list[str]:
-        """Returns the checkpoints that the new one pushes out."""
-        self._recent.pop(prefix, None)
-        self._recent[prefix] = time.time()
+    def _plan_retention(self, prefix: str) -> tuple[dict[str, float], float, list[str]]:
+        """Returns `_recent` and `_last_spared` as a new checkpoint will leave them, and those that it pushes out."""
+        recent = {old: when for old, when in self._recent.items() if not checkpoints.is_same_checkpoint(old, prefix)}
+        recent[prefix] = time.time()
         period = 3600 * self.saver_def.keep_checkpoint_every_n_hours
-        expired = []
-        while 0 < self.saver_def.max_to_keep < len(self._recent):
-            oldest = next(iter(self._recent))
-            if self._recent.pop(oldest) > self._last_spared + period and period:
-                self._last_spared += period
+        last_spared, expired = self._last_spared, []
+        while 0 < self.saver_def.max_to_keep < len(recent):
+            oldest = next(iter(recent))
+            if recent.pop(oldest) > last_spared + period and period:
+                last_spared += period
             else:
                 expired.append(oldest)
-        return expired
+        return recent, last_spared, expired
 
     def save(
         self,
@@ -149,15 +149,21 @@ class Saver:
         if global_step is not None:
             step = operator.index(sess.run(global_step) if isinstance(global_step, Operand) else global_step)
             prefix += f"-{step:08d}" if self._pad_step_number else f"-{step}"
-        Path(prefix + ".index").parent.mkdir(parents=True, exist_ok=True)
-        _headrace.write_checkpoint(prefix, self._read_variables(sess))
+        folder = Path(prefix + ".index").parent
+        folder.mkdir(parents=True, exist_ok=True)
+        companions = []
         if write_meta_graph:
-            meta_graph.export_meta_graph(f"{prefix}.{meta_graph_suffix}", saver_def=self.saver_def, graph=sess.graph)
+            message = meta_graph.export_meta_graph(saver_def=self.saver_def, graph=sess.graph)
+            companions.append((f"{prefix}.{meta_graph_suffix}", message.SerializeToString(deterministic=True)))
+        recent, last_spared, expired = self._plan_retention(prefix)
+        if write_state:
+            companions.append(
+                checkpoints.make_state_file(folder, latest_filename, [*recent], self._save_relative_paths)
+            )
+        _headrace.write_checkpoint(prefix, self._read_variables(sess), companions)
         if write_state:
             # In this order, the state file names only whole checkpoints whenever the process ends.
-            expired = self._note(prefix)
-            folder = Path(prefix + ".index").parent
-            checkpoints.write_state(folder, latest_filename, list(self._recent), self._save_relative_paths)
+            self._recent, self._last_spared = recent, last_spared
             for old in expired:
                 checkpoints.remove_checkpoint(old, meta_graph_suffix=meta_graph_suffix)
         return prefix
