@@ -45,8 +45,11 @@ static Error writeSharedLibrary(llvm::MemoryBufferRef object, StringRef path, St
   arguments.append({"-shared", "-o", output, input, "-lm"});
   if (llvm::sys::ExecuteAndWait(*program, arguments) != 0)
     return makeError("'" + command + "' could not link '" + path + "'");
-  auto library = mapFile(output);
-  return library ? writeFile(path, (*library)->getBuffer()) : library.takeError();
+  auto library = llvm::MemoryBuffer::getFile(output);
+  if (!library)
+    return llvm::createFileError(output, library.getError());
+  auto file = StagedFile::create(path, (*library)->getBuffer(), llvm::sys::fs::all_all);
+  return file ? file->commit() : file.takeError();
 }
 
 static Error writeBinary(llvm::MemoryBufferRef object, StringRef path, StringRef triple) {

@@ -11,6 +11,7 @@ headrace_library(HeadraceDriver
     Initializers.cpp
     Invocation.cpp
     Listing.cpp
+    LoadModel.cpp
     LoadedModel.cpp
     MachineCode.cpp
     ObjectBuilder.cpp

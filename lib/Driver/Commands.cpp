@@ -13,6 +13,8 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
+#include <csignal>
+
 namespace headrace {
 
 static Expected<Constant> parseConstant(StringRef text, MLIRContext *context) {
@@ -50,6 +52,8 @@ public:
     llvm::install_bad_alloc_error_handler(exitOutOfMemory,
                                           const_cast<char *>(command.model.c_str()));
     llvm::install_out_of_memory_new_handler();
+    // A write past the user's limit on file sizes then fails as on a full disk.
+    std::signal(SIGXFSZ, SIG_IGN);
   }
   ~Tool() { llvm::remove_bad_alloc_error_handler(); }
   Tool(const Tool &) = delete;

@@ -8,42 +8,13 @@
 #include "headrace/Driver/EntryPoints.h"
 #include "headrace/Driver/Pipelines.h"
 #include "headrace/Evaluator/Array.h"
-#include "headrace/Formats/ONNX.h"
-#include "headrace/Support/InputFiles.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/TargetParser/Host.h"
 
 namespace headrace {
-
-OwningOpRef<ModuleOp> loadModel(StringRef given, MLIRContext *context,
-                                const ImportOptions &options) {
-  std::string found = findModelFile(given);
-  StringRef path = found;
-  auto fail = [&](const Twine &reason) {
-    emitError(FileLineColLoc::get(context, path, 0, 0), reason);
-    return nullptr;
-  };
-  if (llvm::sys::fs::is_directory(path))
-    return fail(
-        "the folder is not a SavedModel, since it has no saved_model.pb or saved_model.pbtxt");
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    return fail("cannot read the file: " + file.getError().message());
-  InputFiles::note(path);
-  bool isOnnx = path.ends_with_insensitive(".onnx");
-  if (!isOnnx && !path.ends_with(".mlir"))
-    return importTensorFlowModel(**file, options, context);
-  if (!options.tags.empty() || !options.checkpoint.empty())
-    return fail("--tags and --checkpoint are for TensorFlow's files");
-  if (isOnnx)
-    return importOnnx(**file, context);
-  return parseSourceString<ModuleOp>((*file)->getBuffer(), context, path);
-}
 
 namespace {
 

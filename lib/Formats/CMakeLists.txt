@@ -8,6 +8,8 @@ target_compile_options(HeadraceProtos PRIVATE -O1)
 headrace_library(HeadraceFormats
   SOURCES
     Dot.cpp
+    ForeignFiles.cpp
+    Limits.cpp
     Literal.cpp
     Npy.cpp
     ONNX/ImportModel.cpp

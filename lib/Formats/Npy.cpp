@@ -1,8 +1,8 @@
 #include "headrace/Formats/Npy.h"
 
 #include "headrace/Dialect/DFG/IR/DFG.h"
+#include "headrace/Formats/ForeignFiles.h"
 #include "headrace/Support/Files.h"
-#include "headrace/Support/InputFiles.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -22,7 +22,7 @@ static std::optional<StringRef> findField(StringRef header, StringRef key, Strin
 
 /// Reads a type code such as "f4".
 static Type parseTypeCode(StringRef code, MLIRContext *context) {
-  unsigned bytes = 0;
+  uint8_t bytes = 0;
   if (code.empty() || code.drop_front().getAsInteger(10, bytes))
     return {};
   StringRef kind = code[0] == 'f' ? "float" : code[0] == 'i' ? "int" : code[0] == 'u' ? "uint" : "";
@@ -45,16 +45,22 @@ static Array fromColumnMajor(const Array &stored) {
 }
 
 Expected<Array> parseNpy(StringRef contents, MLIRContext *context) {
-  if (contents.starts_with("PK"))
-    return makeError("this is an .npz archive; save the one array with numpy.save");
-  if (!contents.consume_front(kMagic) || contents.size() < 6)
-    return makeError("not a .npy file");
+  context->loadDialect<dfg::DfgDialect>();
+  if (!contents.consume_front(kMagic)) {
+    std::optional<ForeignFile> other = recognizeContents(contents);
+    return makeError("not a .npy file" + (other ? " but " + other->what.str() : "") +
+                     "; save the one array with numpy.save");
+  }
+  if (contents.size() < 6)
+    return makeError("the file is cut short");
   int version = static_cast<unsigned char>(contents[0]);
   if (version < 1 || version > 3)
     return makeError("version " + Twine(version) + " of the .npy format is not supported");
   size_t headerSize = version == 1 ? llvm::support::endian::read16le(contents.data() + 2)
                                    : llvm::support::endian::read32le(contents.data() + 2);
   contents = contents.drop_front(version == 1 ? 4 : 6);
+  if (headerSize > UINT16_MAX)
+    return makeError("the header is over 64 KiB, which is the limit");
   StringRef header = contents.take_front(headerSize), data = contents.substr(headerSize);
 
   std::optional<StringRef> code = findField(header, "descr", "['\"]([^'\"]*)['\"]");
@@ -64,7 +70,8 @@ Expected<Array> parseNpy(StringRef contents, MLIRContext *context) {
     return makeError("the header is damaged, or does not describe a plain array");
   Type element = parseTypeCode(code->ltrim("<>|="), context);
   if (!element)
-    return makeError("arrays of type '" + *code + "' are not supported");
+    return makeError("arrays of type '" + *code +
+                     "' are not supported; convert it to booleans, integers or floats");
   SmallVector<int64_t> shape;
   for (StringRef size : llvm::split(*sizes, ','))
     if (!size.trim().empty() && size.trim("L ").getAsInteger(10, shape.emplace_back()))
@@ -106,10 +113,9 @@ Error printNpy(const Array &array, raw_ostream &out) {
 }
 
 Expected<Array> readNpy(StringRef path, MLIRContext *context) {
-  auto file = llvm::MemoryBuffer::getFile(path);
+  auto file = mapFile(path);
   if (!file)
-    return llvm::createFileError(path, file.getError());
-  InputFiles::note(path);
+    return file.takeError();
   Expected<Array> array = parseNpy((*file)->getBuffer(), context);
   if (!array)
     return llvm::createFileError(path, array.takeError());

@@ -1,5 +1,8 @@
 #include "ParseMessage.h"
 
+#include "headrace/Formats/ForeignFiles.h"
+#include "headrace/Formats/Limits.h"
+
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
@@ -34,21 +37,26 @@ struct FirstError final : google::protobuf::io::ErrorCollector {
 
 } // namespace
 
-/// Says what the file is, if it is something that people mistake for a model.
-static StringRef recognize(StringRef contents) {
-  if (contents.starts_with("version https://git-lfs"))
-    return "a Git LFS pointer; fetch the model with 'git lfs pull'";
-  if (contents.starts_with("\x1f\x8b") || contents.starts_with("PK\x03\x04"))
-    return "a compressed archive; unpack it first";
-  if (contents.starts_with("\x89HDF"))
-    return "a Keras HDF5 file, which is not supported";
-  if (contents.substr(4).starts_with("TFL3"))
-    return "a TensorFlow Lite file, which is not supported";
-  if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff"))
-    return "UTF-16 text; save it as UTF-8";
-  if (contents.starts_with("<"))
-    return "a web page; download the raw file instead";
-  return "";
+/// Almost any few bytes are a valid message of unknown fields.
+static bool hasKnownField(const google::protobuf::Message &message) {
+  std::vector<const google::protobuf::FieldDescriptor *> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  return !fields.empty();
+}
+
+static bool looksLikeText(StringRef contents) {
+  return llvm::none_of(contents.take_front(256), [](unsigned char c) {
+    return c < ' ' && !llvm::isSpace(static_cast<char>(c));
+  });
+}
+
+static bool parseText(StringRef text, google::protobuf::Message &message, FirstError &error) {
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kMaxMessageDepth);
+  google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  return parser.Parse(&stream, &message) && error.message.empty();
 }
 
 LogicalResult parseMessage(llvm::MemoryBufferRef file, StringRef kind, MLIRContext *context,
@@ -57,29 +65,37 @@ LogicalResult parseMessage(llvm::MemoryBufferRef file, StringRef kind, MLIRConte
   auto reportAt = [&](int line, int column) {
     return emitError(FileLineColLoc::get(context, file.getBufferIdentifier(), line, column));
   };
+  auto report = [&](Error error) { return reportAt(0, 0) << llvm::toString(std::move(error)); };
   if (contents.empty())
     return reportAt(0, 0) << "the file is empty";
-  if (contents.size() > INT32_MAX)
+  if (contents.size() > kMaxMessageBytes)
     return reportAt(0, 0) << "the file is over 2 GiB, the limit of a " << kind;
 
   // TensorFlow writes text under any file name unless told otherwise, so the name cannot decide.
   google::protobuf::LogSilencer silence;
-  if (message.ParseFromArray(contents.data(), static_cast<int>(contents.size())))
-    return success();
-  contents.consume_front("\xef\xbb\xbf");
-  FirstError error;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(100);
-  google::protobuf::io::ArrayInputStream stream(contents.data(), static_cast<int>(contents.size()));
-  if (mayBeText && parser.Parse(&stream, &message) && error.message.empty())
+  std::optional<ForeignFile> other = recognizeContents(contents);
+  if (Error error = checkNodeCount(contents, *message.GetDescriptor()))
+    return report(std::move(error));
+  if (message.ParseFromArray(contents.data(), static_cast<int>(contents.size())) &&
+      (!other || hasKnownField(message)))
     return success();
 
-  if (StringRef other = recognize(contents); !other.empty())
-    return reportAt(0, 0) << "the file is not a " << kind << " but " << other;
-  auto isControl = [](unsigned char c) { return c < ' ' && !llvm::isSpace(static_cast<char>(c)); };
-  if (!mayBeText || llvm::any_of(contents.take_front(256), isControl))
+  StringRef text = contents;
+  text.consume_front("\xef\xbb\xbf");
+  bool isText = mayBeText && looksLikeText(text);
+  if (Error error =
+          isText ? checkTextMessage(text) : checkNesting(contents, *message.GetDescriptor())) {
+    if (!other)
+      return report(std::move(error));
+    llvm::consumeError(std::move(error));
+    isText = false;
+  }
+  FirstError error;
+  if (isText && parseText(text, message, error) && (!other || hasKnownField(message)))
+    return success();
+  if (other)
+    return reportAt(0, 0) << "the file is not a " << kind << " but " << other->str();
+  if (!isText)
     return reportAt(0, 0) << "the file is not a " << kind << ", or is cut short or damaged";
   return reportAt(error.line, error.column) << "not a valid text " << kind << ": " << error.message;
 }

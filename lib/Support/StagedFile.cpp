@@ -47,11 +47,12 @@ Expected<StagedFile> StagedFile::create(StringRef path, function_ref<Error(raw_o
   return file;
 }
 
-Expected<StagedFile> StagedFile::create(StringRef path, StringRef contents) {
-  return create(path, [&](raw_ostream &out) {
+Expected<StagedFile> StagedFile::create(StringRef path, StringRef contents, unsigned permissions) {
+  auto write = [&](raw_ostream &out) {
     out << contents;
     return Error::success();
-  });
+  };
+  return create(path, write, permissions);
 }
 
 void StagedFile::removeAbandoned(StringRef folder) {

@@ -69,6 +69,14 @@ TEST(Session, StartsFromInitialValuesAndResetsToThem) {
             "8: variable 'step' is uninitialized");
 }
 
+TEST(Session, RefusesANewerAbiAndNamesBothVersions) {
+  Model model{&kState};
+  model.descriptor.abi_version = 99;
+  EXPECT_EQ(getFailure([&] { Session session(model.descriptor); }),
+            "6: the model has ABI version 99, and this runtime supports versions up to " +
+                std::to_string(HEADRACE_ABI_VERSION));
+}
+
 TEST(Session, IsIndependentOfAnotherOnTheSameContext) {
   Model model{&kState};
   Context context(2);

@@ -6,6 +6,9 @@
 
 namespace headrace {
 
+/// Files are often renamed, so the first field decides where it can, and otherwise the name.
+bool isOnnxFile(llvm::MemoryBufferRef file);
+
 /// Reads an ONNX model into a module that holds a public `dfg.graph`, and a private one for each
 /// subgraph and for each use of a function. The buffer's name must be the file's path, beside which
 /// its external data lies. A fault in a node is recorded on that node; only a file that cannot be

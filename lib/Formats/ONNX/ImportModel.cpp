@@ -394,6 +394,15 @@ private:
 } // namespace
 } // namespace headrace::onnx
 
+bool headrace::isOnnxFile(llvm::MemoryBufferRef file) {
+  // The first field of an ONNX model is its IR version, at least 3, and of a SavedModel its
+  // schema's version, which is 1. That of a GraphDef is a node.
+  StringRef contents = file.getBuffer();
+  if (contents.size() > 1 && contents[0] == '\x08')
+    return contents[1] >= 3;
+  return file.getBufferIdentifier().ends_with_insensitive(".onnx") && !contents.starts_with("\n");
+}
+
 mlir::OwningOpRef<mlir::ModuleOp> headrace::importOnnx(llvm::MemoryBufferRef file,
                                                        MLIRContext *context) {
   using namespace onnx;

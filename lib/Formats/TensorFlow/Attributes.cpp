@@ -10,7 +10,7 @@ static Attribute importShape(const TensorShape &shape, Builder &builder) {
 }
 
 static Expected<Attribute> importList(const AttrValue::List &list, Builder &builder,
-                                      FunctionResolver findFunction) {
+                                      FunctionResolver findFunction, Allowance &allowance) {
   SmallVector<Attribute> items;
   for (const std::string &text : list.s())
     items.push_back(builder.getStringAttr(text));
@@ -28,7 +28,7 @@ static Expected<Attribute> importList(const AttrValue::List &list, Builder &buil
     if (Error error = findFunction(function).moveInto(items.emplace_back()))
       return error;
   for (const Tensor &tensor : list.tensor()) {
-    Expected<ElementsAttr> value = importTensor(tensor, builder.getContext());
+    Expected<ElementsAttr> value = importTensor(tensor, builder.getContext(), allowance);
     if (!value)
       return value.takeError();
     items.push_back(*value);
@@ -37,7 +37,7 @@ static Expected<Attribute> importList(const AttrValue::List &list, Builder &buil
 }
 
 Expected<Attribute> importAttribute(const AttrValue &value, MLIRContext *context,
-                                    FunctionResolver findFunction) {
+                                    FunctionResolver findFunction, Allowance &allowance) {
   Builder builder(context);
   switch (value.value_case()) {
   case AttrValue::kS:
@@ -53,7 +53,7 @@ Expected<Attribute> importAttribute(const AttrValue &value, MLIRContext *context
   case AttrValue::kShape:
     return importShape(value.shape(), builder);
   case AttrValue::kTensor:
-    return importTensor(value.tensor(), context);
+    return importTensor(value.tensor(), context, allowance);
   case AttrValue::kFunc:
     return findFunction(value.func());
   case AttrValue::kPlaceholder:
@@ -63,7 +63,7 @@ Expected<Attribute> importAttribute(const AttrValue &value, MLIRContext *context
   case AttrValue::VALUE_NOT_SET:
     break;
   }
-  return importList(value.list(), builder, findFunction);
+  return importList(value.list(), builder, findFunction, allowance);
 }
 
 static Error exportList(ArrayAttr items, AttrValue::List &list) {

@@ -14,8 +14,8 @@ namespace {
 /// Fills a graph with the nodes of a GraphDef, or of a function. The two spell edges differently.
 class GraphImporter {
 public:
-  GraphImporter(tf::FunctionTable &functions, dfg::GraphOp graph)
-      : functions(functions), graph(graph),
+  GraphImporter(tf::FunctionTable &functions, tf::Allowance &allowance, dfg::GraphOp graph)
+      : functions(functions), allowance(allowance), graph(graph),
         builder(OpBuilder::atBlockEnd(&graph.getNodes().front())),
         unknown(dfg::OpaqueType::get(graph.getContext(), "unknown")) {}
 
@@ -71,7 +71,8 @@ private:
     for (const tf::AttrEntry &entry : node.attr()) {
       Expected<Attribute> value = tf::importAttribute(
           entry.value(), builder.getContext(),
-          [&](const tf::FunctionReference &function) { return functions.refer(function); });
+          [&](const tf::FunctionReference &function) { return functions.refer(function); },
+          allowance);
       if (!value)
         error = "attribute '" + entry.key() + "': " + llvm::toString(value.takeError());
       else if (!entry.key().empty())
@@ -147,6 +148,12 @@ private:
     bool isCall = functions.contains(node.op()) && !ops::Registry::get().find(node.op());
     SmallVector<Type> types = isCall ? makeCall(node, producer, attributes, error)
                                      : inferOutputs(node, producer, attributes);
+    if (std::ssize(types) > allowance.outputs) {
+      error = "the file's nodes have more than 2^23 outputs, which is the limit";
+      types.resize(1);
+      producer.ports.reset();
+    }
+    allowance.outputs = std::max<int64_t>(allowance.outputs - std::ssize(types), 0);
     for (Type &type : types)
       type = UnrankedTensorType::get(type ? type : unknown);
     auto optional = [&](StringRef text) {
@@ -219,6 +226,7 @@ private:
   }
 
   tf::FunctionTable &functions;
+  tf::Allowance &allowance;
   dfg::GraphOp graph;
   OpBuilder builder;
   Type unknown;
@@ -233,10 +241,11 @@ OwningOpRef<ModuleOp> tf::importGraph(const Graph &source, Location loc) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   FunctionTable functions(source.library(), loc.getContext());
+  Allowance allowance;
   auto add = [&](StringRef name, StringAttr visibility, const auto &nodes) {
     auto graph = dfg::GraphOp::create(builder, loc, name, source.versions().producer(), visibility);
     graph.getNodes().emplaceBlock();
-    GraphImporter(functions, graph).run(nodes);
+    GraphImporter(functions, allowance, graph).run(nodes);
   };
   add("main", StringAttr(), source.node());
   while (const FunctionInstance *function = functions.takePending())

@@ -9,7 +9,15 @@ namespace headrace::tf {
 Type importType(DataType type, MLIRContext *context);
 DataType exportType(Type type);
 
-Expected<ElementsAttr> importTensor(const Tensor &tensor, MLIRContext *context);
+/// What is left for one file of the things that a few bytes can ask for any amount of.
+struct Allowance {
+  /// A list of values that ends early repeats its last one.
+  int64_t repeatedBytes = int64_t{1} << 31;
+  int64_t outputs = 1 << 23;
+};
+
+Expected<ElementsAttr> importTensor(const Tensor &tensor, MLIRContext *context,
+                                    Allowance &allowance);
 Error exportTensor(ElementsAttr value, Tensor &tensor);
 
 using FunctionResolver = function_ref<Expected<Attribute>(const FunctionReference &)>;
@@ -17,7 +25,7 @@ using FunctionResolver = function_ref<Expected<Attribute>(const FunctionReferenc
 /// A shape is an `array<i64>` with -1 for an unknown size, or `unit` if its rank is unknown. A list
 /// is an array, and a function is a symbol.
 Expected<Attribute> importAttribute(const AttrValue &value, MLIRContext *context,
-                                    FunctionResolver findFunction);
+                                    FunctionResolver findFunction, Allowance &allowance);
 Error exportAttribute(Attribute attribute, AttrValue &value);
 
 /// A public graph, followed by a private one for each function that it can reach.

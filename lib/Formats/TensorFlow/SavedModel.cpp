@@ -46,8 +46,9 @@ static Kind identify(llvm::MemoryBufferRef file) {
   StringRef contents = file.getBuffer(), path = file.getBufferIdentifier();
   if (contents.starts_with("\x08\x01\x12"))
     return Kind::SavedModel;
-  StringRef text = contents.ltrim();
+  StringRef text = contents;
   text.consume_front("\xef\xbb\xbf");
+  text = text.ltrim();
   while (text.starts_with("#"))
     text = text.split('\n').second.ltrim();
   StringRef field = text.take_while([](char c) { return llvm::isAlnum(c) || c == '_'; });

@@ -1,10 +1,8 @@
 #include "Messages.h"
 #include "headrace/Evaluator/Array.h"
+#include "headrace/Formats/Limits.h"
 
 namespace headrace::tf {
-
-/// A list of values that ends early repeats its last one, so a few bytes can ask for any size.
-static constexpr int64_t kMaxRepeatedBytes = int64_t{1} << 31;
 
 Type importType(DataType type, MLIRContext *context) {
   constexpr int kReferenceOffset = DT_FLOAT_REF - DT_FLOAT;
@@ -71,7 +69,8 @@ static ElementsAttr importOpaque(const Tensor &tensor, RankedTensorType type) {
   return DenseStringElementsAttr::get(type, strings);
 }
 
-Expected<ElementsAttr> importTensor(const Tensor &tensor, MLIRContext *context) {
+Expected<ElementsAttr> importTensor(const Tensor &tensor, MLIRContext *context,
+                                    Allowance &allowance) {
   auto shape =
       llvm::map_to_vector(tensor.tensor_shape().dim(), std::mem_fn(&TensorShape::Dim::size));
   if (tensor.tensor_shape().unknown_rank() || !dfg::isWithinLimits(shape) ||
@@ -94,8 +93,11 @@ Expected<ElementsAttr> importTensor(const Tensor &tensor, MLIRContext *context) 
   if (std::ssize(listed) <= width && size > 0)
     return ElementsAttr(
         cast<DenseElementsAttr>(fillFrom(type.clone({1}), listed).toAttribute()).resizeSplat(type));
-  if (size > kMaxRepeatedBytes)
-    return makeError(description + " is over 2 GiB, the limit of a constant");
+  int64_t repeated = std::max<int64_t>(size - std::ssize(listed), 0);
+  if (repeated > allowance.repeatedBytes)
+    return makeError(description + " takes the values that the file leaves out of its constants "
+                                   "over 2 GiB, which is the limit");
+  allowance.repeatedBytes -= repeated;
   return fillFrom(type, listed).toAttribute();
 }
 
@@ -110,7 +112,7 @@ Error exportTensor(ElementsAttr value, Tensor &tensor) {
     return Error::success();
   }
   if (!dfg::isElementType(value.getElementType()) ||
-      value.size() * dfg::getByteWidth(value.getElementType()) >= kMaxRepeatedBytes)
+      std::cmp_greater(value.size() * dfg::getByteWidth(value.getElementType()), kMaxMessageBytes))
     return makeError("cannot write " + dfg::getTypeName(value.getElementType()) + " " +
                      toString(toShape(value.getShapedType().getShape())));
   Array array = Array::fromAttribute(value);
