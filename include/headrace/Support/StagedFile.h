@@ -15,7 +15,8 @@ public:
   /// the umask.
   static Expected<StagedFile> create(StringRef path, function_ref<Error(raw_ostream &)> write,
                                      unsigned permissions = 0666);
-  static Expected<StagedFile> create(StringRef path, StringRef contents, unsigned permissions = 0666);
+  static Expected<StagedFile> create(StringRef path, StringRef contents,
+                                     unsigned permissions = 0666);
 
   /// Deletes what killed processes have staged in `folder`.
   static void removeAbandoned(StringRef folder);
