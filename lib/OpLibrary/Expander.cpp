@@ -225,9 +225,9 @@ Edges Expander::call(Attribute function, ArrayRef<Edge> arguments) {
   if (llvm::is_contained(callers, graph))
     throw NodeError("function '" + graph.getName() + "' calls itself, which is not supported");
   const GraphPlan &plan = functions.getPlan(graph);
-  inlinedNodes += plan.order.size();
-  if (callers.size() == Functions::kMaxDepth || inlinedNodes > kMaxInlinedNodes)
+  if (callers.size() == Functions::kMaxDepth || plan.inlinedSize > kMaxInlinedNodes - inlinedNodes)
     throw NodeError("calls, branches and loops may nest 256 deep, and expand to 2^21 nodes");
+  inlinedNodes += plan.order.size();
 
   CoreBuilder::NodeState caller = builder.saveNode();
   std::string site = (Twine(callSite) + cast<NameLoc>(caller.loc).getName().getValue()).str();

@@ -55,14 +55,18 @@ const GraphPlan &Functions::getPlan(GraphOp graph, unsigned depth) {
     plan.watched[forward].insert_range(wanted);
   }
 
+  plan.inlinedSize = plan.order.size();
   // Writers take the odd rounds, and all other nodes the even ones.
   DenseMap<Operation *, unsigned> rounds;
   for (NodeOp node : plan.order) {
     const OpEntry *entry = Registry::get().find(node.getOpType());
     bool writes = entry && entry->traits.writesVariables;
     if (entry && entry->traits.isLazy && depth < kMaxDepth)
-      for (GraphOp callee : findCallees(node))
-        writes |= getPlan(callee, depth + 1).writesVariables;
+      for (GraphOp callee : findCallees(node)) {
+        const GraphPlan &inner = getPlan(callee, depth + 1);
+        writes |= inner.writesVariables;
+        plan.inlinedSize = llvm::SaturatingAdd(plan.inlinedSize, inner.inlinedSize);
+      }
     unsigned round = 0;
     for (Value edge : node.getEdges())
       round = std::max(round, rounds.lookup(edge.getDefiningOp()));

@@ -19,6 +19,8 @@ struct GraphPlan {
   /// An edge that closes a cycle, if there is one.
   dfg::NodeOp cycleProducer, cycleUser;
   bool writesVariables = false;
+  /// The nodes that it has once its calls are inlined. The sum saturates.
+  size_t inlinedSize = 0;
   /// For each node that is differentiated, the inputs whose gradients are wanted.
   DenseMap<Operation *, llvm::SmallSet<int64_t, 4>> watched;
 };

@@ -140,6 +140,15 @@ def test_shapes_that_depend_on_the_data(graph):
     graph.check()
 
 
+def test_ranges_that_span_more_than_their_type_holds(graph):
+    for dtype, unit in [(np.int32, 10**9), (np.int64, 2**62 - 1)]:
+        for bounds in [(-2, 2, 1), (2, -2, -1), (0, 2, 1), (1, 1, 2), (-2, 1, 2)]:
+            for make in (graph.input, graph.constant):
+                numbers = graph.op("Range", *(make(dtype(bound * unit)) for bound in bounds))
+                graph.expect(numbers, np.array([step * unit for step in range(*bounds)], dtype))
+    graph.check()
+
+
 def test_mirrors_and_reversals(graph, normal):
     array, paddings = normal(3, 4, 5), [[1, 0], [3, 2], [0, 4]]
     x = graph.input(array)

@@ -26,10 +26,24 @@ static Tensor fill(Node &n) {
   return broadcastTo(reshape(n[1], {}), shape);
 }
 
+/// The distance between two integers may not fit their own type.
+static Tensor countSteps(CoreBuilder &builder, Tensor start, Tensor limit, Tensor delta) {
+  auto toUnsigned = [&](Tensor x) { return convert(x, builder.ir.getIntegerType(64, false)); };
+  Tensor span = toUnsigned(maximum(start, limit)) - toUnsigned(minimum(start, limit));
+  Tensor by = toUnsigned(abs(convert(delta, builder.ir.getI64Type())));
+  return select(span > 0, minimum((span - 1) / by, 0x1p62) + 1, span);
+}
+
 static IndexExpr countRange(CoreBuilder &builder, Tensor start, Tensor limit, Tensor delta) {
   StringRef wrongWay = "delta is zero or leads away from the limit";
   std::optional<Shape> step = builder.getKnownSizes(delta.getValue());
-  if (step && step->front().isConstant() && step->front() != 0) {
+  auto mayOverflow = [&](Tensor x) {
+    constexpr unsigned kSafeBits = 62;
+    std::optional<Shape> known = builder.getKnownSizes(x.getValue());
+    return known && !llvm::isIntN(kSafeBits, known->front().getConstantTerm());
+  };
+  if (step && step->front().isConstant() && step->front() != 0 &&
+      llvm::none_of(ArrayRef{start, limit, delta}, mayOverflow)) {
     int64_t by = step->front().getConstantTerm();
     IndexExpr first = builder.toSizes(start, "start").front();
     IndexExpr span = (builder.toSizes(limit, "limit").front() - first) * (by > 0 ? 1 : -1);
@@ -37,10 +51,10 @@ static IndexExpr countRange(CoreBuilder &builder, Tensor start, Tensor limit, Te
     return builder.indices.ceilDiv(span, std::abs(by));
   }
   builder.assertAll(((delta > 0) & (start <= limit)) | ((delta < 0) & (start >= limit)), wrongWay);
-  Tensor span = abs(limit - start), by = abs(delta);
-  Tensor count = delta.type().isFloat()
-                     ? minimum(unary(UnaryKind::Ceil, widen(span) / widen(by)), 0x1p62)
-                     : (span + by - 1) / by;
+  Tensor count =
+      delta.type().isFloat()
+          ? minimum(unary(UnaryKind::Ceil, widen(abs(limit - start)) / widen(abs(delta))), 0x1p62)
+          : countSteps(builder, start, limit, delta);
   return builder.toSizes(convert(count, builder.ir.getI64Type()), "the count").front();
 }
 

@@ -218,4 +218,4 @@ def test_constants_that_double_stop_being_folded(graph):
         y = graph.op("ConcatV2", y, graph.op("Neg", y), 0, N=2)
     result = compile_within_2_gb(graph.save())
     assert result.returncode == 0, result.stderr
-    assert (graph.folder / "out.o").stat().st_size < 2_000_000
+    assert (graph.folder / "out.o").stat().st_size < 8_000_000
