@@ -106,7 +106,7 @@ def measure(build: Path, case: str, size: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.pb")
         in_new_process(write_model, case, size, model)
-        command = [build / "bin" / "headrace-compile", model, "-o", model.with_suffix(".o")]
+        command = [str(build / "bin" / "headrace-compile"), str(model), "-o", str(model.with_suffix(".o"))]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as compiler:
             _, status, usage = os.wait4(compiler.pid, 0)
     if status != 0:
