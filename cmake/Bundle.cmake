@@ -16,14 +16,24 @@ function(headrace_bundle)
     list(APPEND libraries ${library})
   endforeach()
 
-  # They keep their names, so a C++ plugin that was linked to the system's MLIR uses these instead
-  # of loading a second one.
+  # Under its own name, a copy of zlib would also be given to whatever else in the process asks for
+  # that. LLVM and MLIR keep theirs, so that a C++ plugin uses these and does not load a second pair.
   set(folder ${ARG_PREFIX}/${ARG_LIBDIR}/headrace)
   file(MAKE_DIRECTORY ${folder})
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME name)
+    set(copy ${name})
+    if(NOT name MATCHES "^lib(LLVM|MLIR)")
+      string(REGEX REPLACE "\\.so" "-headrace.so" copy ${name})
+      list(APPEND renamings --replace-needed ${name} ${copy})
+    endif()
     message(STATUS "Bundling: ${library}")
-    execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN --output ${folder}/${name} ${library}
+    execute_process(COMMAND ${patchelf} --set-soname ${copy} --output ${folder}/${copy} ${library}
                     COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN ${folder}/${copy} COMMAND_ERROR_IS_FATAL ANY)
+    list(APPEND dependents ${folder}/${copy})
   endforeach()
+  cmake_path(GET ARG_LIBRARY FILENAME name)
+  execute_process(COMMAND ${patchelf} ${renamings} ${dependents} ${ARG_PREFIX}/${ARG_LIBDIR}/${name}
+                  COMMAND_ERROR_IS_FATAL ANY)
 endfunction()

@@ -14,6 +14,7 @@ from manual import follow
 import headrace
 
 LANGUAGE_LIBRARIES = re.compile(r"ld-.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so.*")
+OUR_LIBRARIES = re.compile(r"lib(LLVM|MLIR|headrace|.*-headrace).*")
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,10 @@ def test_only_the_languages_own_libraries_come_from_the_system(environment):
     for binary in binaries:
         loaded = dict(re.findall(r"(\S+) => (\S+)", succeed("ldd", binary).stdout))
         assert any(name.startswith("libLLVM") for name in loaded)
-        assert all(LANGUAGE_LIBRARIES.fullmatch(name) for name in loaded if not loaded[name].startswith(str(packages)))
+        for name, path in loaded.items():
+            # A copy under a common name would also be given to other packages.
+            expected = OUR_LIBRARIES if path.startswith(str(packages)) else LANGUAGE_LIBRARIES
+            assert expected.fullmatch(name), path
 
 
 @pytest.mark.parametrize("tool", ["compile", "opt", "run", "translate"])
