@@ -131,6 +131,35 @@ def test_a_checkpoint_and_a_constant_are_watched_from_another_folder_of_a_cxx_pr
     assert project.run() == "10"
 
 
+@pytest.mark.parametrize(("system", "emulator"), [("aarch64-linux-gnu", "aarch64"), ("arm-linux-gnueabihf", "arm")])
+def test_a_cross_build_compiles_for_its_own_target(project, system, emulator):
+    if not shutil.which(f"{system}-gcc"):
+        pytest.skip(f"needs {system}-gcc")
+    save_onnx(project.source / "m.onnx", 3)
+    (project.source / "app.c").write_text(CALLER.replace("NAME", "m"))
+    project.set_up(
+        "headrace_add_model(m MODEL m.onnx)\nadd_executable(app app.c)\ntarget_link_libraries(app m -static)",
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        f"-DCMAKE_C_COMPILER={system}-gcc",
+    )
+    project.build()
+    assert succeed(f"qemu-{emulator}", project.binary / "app").stdout == "6"
+
+
+def test_a_model_may_be_generated_and_its_name_may_be_awkward(project):
+    save_onnx(project.source / "source.onnx", 3)
+    (project.source / "app.c").write_text(CALLER.replace("NAME", "_2x"))
+    project.set_up(
+        """
+        set(model "${CMAKE_CURRENT_BINARY_DIR}/2x.mlir")
+        add_custom_command(OUTPUT "${model}" DEPENDS source.onnx VERBATIM
+          COMMAND Headrace::headrace-translate --import-onnx "${CMAKE_CURRENT_SOURCE_DIR}/source.onnx" -o "${model}")
+        add_executable(app app.c)
+        headrace_add_model(app MODEL "${model}")"""
+    )
+    assert project.run() == "6"
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
