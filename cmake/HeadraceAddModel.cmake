@@ -1,14 +1,14 @@
 # headrace_add_model(target MODEL path
 #                    [NAME symbol] [INPUTS name[=shape]...] [OUTPUTS name...] [SIGNATURES key...]
 #                    [CONSTANTS name=value...] [DEVICE cpu|cuda] [TRIPLE triple] [CPU name...]
-#                    [OPTIONS flag...] [DEPENDS file-or-target...])
+#                    [PLUGINS library-or-target...] [OPTIONS flag...] [DEPENDS file-or-target...])
 #
 # Compiles a model whenever a file of it changes. If `target` exists, the object joins it, and NAME
 # defaults to the model's file name. Otherwise `target` becomes a static library, and is the default
 # NAME. Either way, "NAME.h" can be included.
 function(headrace_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;NAME;DEVICE;TRIPLE"
-                        "INPUTS;OUTPUTS;SIGNATURES;CONSTANTS;CPU;OPTIONS;DEPENDS")
+                        "INPUTS;OUTPUTS;SIGNATURES;CONSTANTS;CPU;PLUGINS;OPTIONS;DEPENDS")
   if(DEFINED ARG_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "headrace_add_model(${target}): unknown arguments: ${ARG_UNPARSED_ARGUMENTS}")
   elseif(NOT DEFINED ARG_MODEL)
@@ -43,6 +43,15 @@ function(headrace_add_model target)
   foreach(keyword flag IN ZIP_LISTS keywords spellings)
     list(TRANSFORM ARG_${keyword} PREPEND "--${flag}=")
     list(APPEND flags ${ARG_${keyword}})
+  endforeach()
+  foreach(plugin IN LISTS ARG_PLUGINS)
+    if(TARGET ${plugin})
+      set(plugin $<TARGET_FILE:${plugin}>)
+    else()
+      get_filename_component(plugin "${plugin}" ABSOLUTE)
+    endif()
+    list(APPEND flags "--plugin=${plugin}")
+    list(APPEND ARG_DEPENDS "${plugin}")
   endforeach()
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/headrace-models/${target}")

@@ -44,6 +44,9 @@ finish_page(dfg.md "the .td files")
 append_generated(Dialect/Host/IR/HostOps.md)
 finish_page(host.md "the .td files")
 
+append_generated(Dialect/Plugin/IR/PluginOps.md)
+finish_page(plugin.md "the .td files")
+
 set(page "# Passes\n\nEach runs alone in `headrace-opt`. [The dialects and passes](../dialect.md) gives their order.\n")
 append_passes("Graph passes" Dialect/DFG/Transforms)
 append_passes("Op library" OpLibrary)

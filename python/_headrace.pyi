@@ -140,5 +140,8 @@ def export(
 def input_ports(op_type: str, /) -> list[tuple[str, bool]] | None:
     """For each input: the attribute or name of its type (empty if it has several), and whether it is a list."""
 
+def load_plugin(path: str, /) -> list[tuple[str, list[tuple[str, str]], list[tuple[str, str]], list[str], list[str]]]:
+    """Each op's name, inputs, outputs, and required and optional attributes. A list's port names its length."""
+
 def writes_variables(op_type: str, /) -> bool: ...
 def message_schemas() -> bytes: ...

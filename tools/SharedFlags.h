@@ -1,6 +1,7 @@
 #ifndef HEADRACE_TOOLS_SHAREDFLAGS_H
 #define HEADRACE_TOOLS_SHAREDFLAGS_H
 
+#include "PluginFlag.h"
 #include "headrace/Driver/Commands.h"
 #include "llvm/Support/CommandLine.h"
 
@@ -42,6 +43,7 @@ struct SharedFlags {
       "const", cl::value_desc("NAME=VALUE"),
       cl::desc("Fix an input at compile time to a value like 0.5, false, [2,3] or FILE.npy")};
   ImportFlags source;
+  PluginFlag plugins;
   cl::opt<std::string> device{"device", cl::value_desc("cpu|cuda"),
                               cl::desc("Where the model runs (default: cpu)")};
   cl::list<std::string> chips{

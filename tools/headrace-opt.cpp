@@ -1,8 +1,10 @@
+#include "PluginFlag.h"
 #include "headrace/Driver/Pipelines.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 
 int main(int argc, char **argv) {
+  headrace::PluginFlag plugins;
   mlir::DialectRegistry registry;
   headrace::registerDialects(registry);
   headrace::registerPasses();

@@ -22,6 +22,7 @@ int main(int argc, char **argv) {
         return importOnnx(*sources.getMemoryBuffer(sources.getMainFileID()), context);
       });
   ImportFlags source;
+  PluginFlag plugins;
   TranslateToMLIRRegistration savedModelImporter(
       "import-saved-model", "Read a SavedModel, or a .meta file or GraphDef, with its variables",
       [&](llvm::SourceMgr &sources, MLIRContext *context) -> OwningOpRef<Operation *> {

@@ -1,5 +1,6 @@
 include_directories(${PROJECT_SOURCE_DIR}/include ${MLIR_INCLUDE_DIRS})
-foreach(folder Dialect/DFG/IR Dialect/DFG/Transforms Dialect/Host/IR OpLibrary Conversion Codegen)
+foreach(folder Dialect/DFG/IR Dialect/DFG/Transforms Dialect/Host/IR Dialect/Plugin/IR OpLibrary
+               Conversion Codegen)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
 endforeach()
 
@@ -25,6 +26,13 @@ mlir_tablegen(Dialect/Host/IR/HostOps.h.inc -gen-op-decls)
 mlir_tablegen(Dialect/Host/IR/HostOps.cpp.inc -gen-op-defs)
 mlir_tablegen(Dialect/Host/IR/HostOps.md -gen-dialect-doc -dialect=host)
 
+set(LLVM_TARGET_DEFINITIONS Dialect/Plugin/IR/PluginOps.td)
+mlir_tablegen(Dialect/Plugin/IR/PluginDialect.h.inc -gen-dialect-decls -dialect=plugin)
+mlir_tablegen(Dialect/Plugin/IR/PluginDialect.cpp.inc -gen-dialect-defs -dialect=plugin)
+mlir_tablegen(Dialect/Plugin/IR/PluginOps.h.inc -gen-op-decls)
+mlir_tablegen(Dialect/Plugin/IR/PluginOps.cpp.inc -gen-op-defs)
+mlir_tablegen(Dialect/Plugin/IR/PluginOps.md -gen-dialect-doc -dialect=plugin)
+
 foreach(folder Dialect/DFG/Transforms OpLibrary Conversion Codegen)
   get_filename_component(group ${folder} NAME)
   set(LLVM_TARGET_DEFINITIONS ${folder}/Passes.td)
@@ -33,3 +41,5 @@ foreach(folder Dialect/DFG/Transforms OpLibrary Conversion Codegen)
 endforeach()
 
 add_public_tablegen_target(HeadraceTableGen)
+
+file(CONFIGURE OUTPUT Version.h CONTENT "#define HEADRACE_VERSION_STRING \"${PROJECT_VERSION}\"\n")

@@ -28,6 +28,7 @@ headrace_library(HeadraceCodegen
     Common/OutlineRoutines.cpp
     Common/Outliner.cpp
     Common/PlanMemory.cpp
+    Common/PluginLaunch.cpp
     Common/Stages.cpp
     Common/WorkspaceLayout.cpp
     GPU/BlockBuilder.cpp
@@ -41,5 +42,5 @@ headrace_library(HeadraceCodegen
     GPU/Tiles.cpp
     GPU/ToNVVM.cpp
     GPU/TopK.cpp
-  LINK HeadraceEvaluator HeadraceHost)
+  LINK HeadraceEvaluator HeadraceHost HeadracePluginDialect)
 target_include_directories(HeadraceCodegen PRIVATE .)

@@ -4,7 +4,8 @@ headrace_library(HeadraceConversion
     DFGToLinalg/Elementwise.cpp
     DFGToLinalg/Lowering.cpp
     DFGToLinalg/Movement.cpp
+    DFGToLinalg/PluginCalls.cpp
     DFGToLinalg/Reductions.cpp
     DFGToLinalg/Sequential.cpp
     DFGToLinalg/Sources.cpp
-  LINK HeadraceDFG HeadraceHost)
+  LINK HeadraceDFG HeadraceHost HeadracePluginDialect)

@@ -35,3 +35,5 @@ headrace_library(HeadraceDFGTransforms
   LINK HeadraceDFG HeadraceEvaluator)
 
 headrace_library(HeadraceHost SOURCES Host/IR/Host.cpp LINK HeadraceSupport)
+
+headrace_library(HeadracePluginDialect SOURCES Plugin/IR/Plugin.cpp LINK HeadraceDFG)

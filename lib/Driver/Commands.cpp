@@ -7,6 +7,7 @@
 #include "headrace/Driver/Pipelines.h"
 #include "headrace/Driver/Timing.h"
 #include "headrace/Formats/Npy.h"
+#include "headrace/OpLibrary/Plugins.h"
 #include "headrace/Support/Files.h"
 #include "headrace/Support/InputFiles.h"
 #include "llvm/Support/FileSystem.h"
@@ -254,6 +255,7 @@ static LogicalResult runModel(const RunCommand &command, Tool &tool) {
 int execute(const CompileCommand &command) {
   Tool tool(command);
   InputFiles read;
+  llvm::for_each(plugins::getPaths(), InputFiles::note);
   if (failed(tool.checkChoices()) || failed(compileModel(command, tool)))
     return 1;
   if (command.depfilePath.empty())

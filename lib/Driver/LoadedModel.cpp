@@ -3,11 +3,10 @@
 #include "headrace-c/runtime.h"
 #include "headrace/Codegen/CPU/Target.h"
 #include "headrace/Formats/Signatures.h"
-#include "headrace/Support/Files.h"
+#include "headrace/OpLibrary/Plugins.h"
+#include "headrace/Support/SharedLibrary.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-#include "llvm/Object/ObjectFile.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/TargetParser/Host.h"
 
 #include <dlfcn.h>
 
@@ -33,6 +32,13 @@ Expected<LoadedModel> LoadedModel::fromObject(std::unique_ptr<llvm::MemoryBuffer
   auto jit = llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create();
   if (!jit)
     return jit.takeError();
+  llvm::orc::SymbolMap kernels;
+  for (const auto &[symbol, address] : plugins::getKernels())
+    kernels[(*jit)->mangleAndIntern(symbol)] = {llvm::orc::ExecutorAddr::fromPtr(address),
+                                                llvm::JITSymbolFlags::Exported};
+  if (Error error =
+          (*jit)->getProcessSymbolsJITDylib()->define(llvm::orc::absoluteSymbols(kernels)))
+    return error;
   if (Error error = (*jit)->addObjectFile((*jit)->getMainJITDylib(), std::move(object)))
     return error;
   Expected<llvm::orc::ExecutorAddr> descriptor = (*jit)->lookup(kDescriptor);
@@ -41,33 +47,17 @@ Expected<LoadedModel> LoadedModel::fromObject(std::unique_ptr<llvm::MemoryBuffer
   return create(std::move(*jit), descriptor->toPtr<const void *>());
 }
 
-/// The dynamic loader takes a signal on a library that is cut short, and says that one for another
-/// processor does not exist.
-static Error checkLibrary(StringRef path) {
-  auto file = mapFile(path);
-  if (!file)
-    return file.takeError();
-  auto object = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(**file));
-  if (!object)
-    return makeError("the file is not a shared library, or is cut short or damaged");
-  llvm::Triple host(llvm::sys::getProcessTriple());
-  if ((*object)->getArch() != host.getArch())
-    return makeError("this library is for " + llvm::Triple::getArchTypeName((*object)->getArch()) +
-                     ", and this machine is " + host.getArchName());
-  return Error::success();
-}
-
 Expected<LoadedModel> LoadedModel::fromSharedLibrary(StringRef path) {
-  if (Error error = checkLibrary(path))
-    return error;
-  // A bare name would be searched for among the system's libraries.
-  SmallString<128> absolute(path);
-  if (std::error_code code = llvm::sys::fs::make_absolute(absolute))
-    return llvm::errorCodeToError(code);
-  void *library = dlopen(absolute.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library)
-    return makeError(dlerror());
-  return create(std::shared_ptr<void>(library, dlclose), dlsym(library, kDescriptor));
+  plugins::exposeKernels();
+  Expected<std::shared_ptr<void>> library = openSharedLibrary(path);
+  if (library)
+    return create(*library, dlsym(library->get(), kDescriptor));
+  return llvm::handleErrors(library.takeError(), [](const llvm::StringError &error) {
+    bool lacksSymbol = StringRef(error.getMessage()).contains("undefined symbol");
+    return makeError(
+        error.getMessage() +
+        (lacksSymbol ? "; if that is a plugin's kernel, load the plugin with --plugin" : ""));
+  });
 }
 
 Error LoadedModel::selectEntry(StringRef name) {

@@ -5,6 +5,7 @@
 #include "headrace/Dialect/DFG/IR/DFG.h"
 #include "headrace/Dialect/DFG/Transforms/Passes.h"
 #include "headrace/Dialect/Host/IR/Host.h"
+#include "headrace/Dialect/Plugin/IR/Plugin.h"
 #include "headrace/OpLibrary/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -26,8 +27,8 @@ namespace headrace {
 void registerDialects(DialectRegistry &registry) {
   registry.insert<dfg::DfgDialect, host::HostDialect, arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
-                  math::MathDialect, NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-                  vector::VectorDialect>();
+                  math::MathDialect, NVVM::NVVMDialect, plugin::PluginDialect, scf::SCFDialect,
+                  tensor::TensorDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -54,6 +55,7 @@ void buildOptimizePipeline(OpPassManager &pipeline) {
 }
 
 void buildKernelPipeline(OpPassManager &pipeline, const CpuOptions &options) {
+  pipeline.addNestedPass<func::FuncOp>(createSelectPluginKernels({"cpu"}));
   pipeline.addNestedPass<func::FuncOp>(createDFGToLinalg());
   if (options.winograd)
     pipeline.addPass(createWinograd({options.triple, options.cpu}));
@@ -74,6 +76,7 @@ void buildLLVMPipeline(OpPassManager &pipeline, const CpuOptions &options) {
 }
 
 void buildGpuKernelPipeline(OpPassManager &pipeline) {
+  pipeline.addNestedPass<func::FuncOp>(createSelectPluginKernels({"cuda"}));
   pipeline.addNestedPass<func::FuncOp>(createDFGToLinalg());
   pipeline.addPass(createNarrowOperands());
   pipeline.addPass(createOutlineRoutines());

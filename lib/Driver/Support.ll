@@ -233,7 +233,8 @@ here:
   ret void
 }
 
-; The functions of a headrace_device are run (0), launch (1), constant (2) and read (3).
+; The functions of a headrace_device are run (0), launch (1), constant (2), read (3) and
+; get_stream (4).
 define ptr @headrace.device_function(ptr %context, i64 %number) alwaysinline {
   %device.address = getelementptr %context, ptr %context, i64 0, i32 15
   %device = load ptr, ptr %device.address
@@ -276,5 +277,11 @@ define ptr @headrace.device_constant(ptr %context, i64 %number, ptr %data, i64 %
 define i32 @headrace.read_device(ptr %context, ptr %to, ptr %from, i64 %bytes) {
   %read = call ptr @headrace.device_function(ptr %context, i64 3)
   %status = tail call i32 %read(ptr %context, ptr %to, ptr %from, i64 %bytes)
+  ret i32 %status
+}
+
+define i32 @headrace.device_stream(ptr %context, ptr %stream) {
+  %get = call ptr @headrace.device_function(ptr %context, i64 4)
+  %status = tail call i32 %get(ptr %context, ptr %stream)
   ret i32 %status
 }

@@ -1,5 +1,6 @@
 #include "DiskCache.h"
 
+#include "headrace/OpLibrary/Plugins.h"
 #include "headrace/Support/StagedFile.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "llvm/Config/llvm-config.h"
@@ -93,7 +94,7 @@ std::optional<CacheEntry> CacheEntry::forModule(ModuleOp module, StringRef optio
     return std::nullopt;
 
   HashingStream hash;
-  hash << *compiler << '\n' << options << '\n';
+  hash << *compiler << '\n' << plugins::getFingerprint() << '\n' << options << '\n';
   bool isWritten = succeeded(writeBytecodeToFile(module, hash));
   // llvm::pruneCache deletes only files with this prefix.
   entry.path = *folder + "/llvmcache-" + hash.finish();

@@ -3,6 +3,7 @@
 #include "headrace/Graph/Gradients.h"
 
 #include "headrace/Dialect/DFG/IR/GraphWalk.h"
+#include "headrace/OpLibrary/Plugins.h"
 #include "headrace/OpLibrary/Registry.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -165,7 +166,7 @@ private:
           terms[input].push_back(term);
       return Error::success();
     }
-    if (!ops::Registry::get().find(node.getOpType()))
+    if (!ops::Registry::get().find(node.getOpType()) || plugins::lacksGradient(node.getOpType()))
       return refuse(node, "the op has no gradient");
     if (Error error = checkFunctions(node, /*isOnPath=*/true))
       return error;

@@ -2,6 +2,7 @@ headrace_library(HeadraceOpLibrary
   SOURCES
     Autodiff/Backward.cpp
     Autodiff/Differentiate.cpp
+    Autodiff/PluginCalls.cpp
     Autodiff/Primals.cpp
     Autodiff/Rules.cpp
     CoreBuilder.cpp
@@ -32,6 +33,13 @@ headrace_library(HeadraceOpLibrary
     ONNX/Signals.cpp
     ONNX/Sources.cpp
     ONNX/Windows.cpp
+    Plugins/Declarations.cpp
+    Plugins/KernelOp.cpp
+    Plugins/Loader.cpp
+    Plugins/Schema.cpp
+    Plugins/SelectKernels.cpp
+    Plugins/ShapeFunction.cpp
+    Plugins/Summary.cpp
     ReductionOps.cpp
     Regions.cpp
     Registry.cpp
@@ -67,4 +75,4 @@ headrace_library(HeadraceOpLibrary
     TensorFlow/Windows.cpp
     Variables.cpp
     WindowGradients.cpp
-  LINK HeadraceDFG HeadraceEvaluator)
+  LINK HeadraceDFG HeadraceEvaluator HeadracePluginDialect)

@@ -1,4 +1,5 @@
 #include "Expander.h"
+#include "headrace/Dialect/Plugin/IR/Plugin.h"
 #include "headrace/OpLibrary/Passes.h"
 
 namespace headrace {

@@ -4,7 +4,13 @@
 #include "TensorFlow/Families.h"
 #include "mlir/AsmParser/AsmParser.h"
 
+#include <mutex>
+#include <shared_mutex>
+
 namespace headrace::ops {
+
+/// A plugin may be loaded while another thread compiles. An entry itself never moves.
+static std::shared_mutex tableMutex;
 
 DictionaryAttr OpEntry::getDefaults(MLIRContext *context) const {
   return cast<DictionaryAttr>(parseAttribute(defaults, context));
@@ -71,13 +77,17 @@ void Registry::add(StringRef schema, const Expansion &expand, std::source_locati
   StringRef signature = schema.drop_front(names.size()).split('{').first;
   StringRef defaults = schema.drop_front(names.size() + signature.size());
   auto [inputs, outputs] = signature.split("->");
-  for (StringRef name : llvm::split(names, '|'))
+  std::unique_lock lock(tableMutex);
+  for (StringRef name : llvm::split(names, '|')) {
+    if (entries[name].expand)
+      throw NodeError("op '" + name + "' is declared twice");
     entries[name] = {signature.trim().str(),
                      parsePorts(inputs),
                      parsePorts(outputs),
                      defaults.empty() ? "{}" : defaults.str(),
                      expand,
                      caller.file_name()};
+  }
 }
 
 void Registry::setTraits(StringRef schema, OpTraits traits) {
@@ -86,11 +96,13 @@ void Registry::setTraits(StringRef schema, OpTraits traits) {
 }
 
 const OpEntry *Registry::find(StringRef name) const {
+  std::shared_lock lock(tableMutex);
   auto found = entries.find(name);
   return found == entries.end() ? nullptr : &found->second;
 }
 
 SmallVector<StringRef> Registry::getNames() const {
+  std::shared_lock lock(tableMutex);
   auto names = llvm::to_vector_of<StringRef>(entries.keys());
   llvm::sort(names);
   return names;

@@ -85,6 +85,11 @@ public:
     gpu.wait();
   }
 
+  void *getStream() {
+    flush();
+    return gpu.stream;
+  }
+
 private:
   struct Output {
     const headrace_tensor_info *info;
@@ -308,6 +313,10 @@ const headrace_device kDeviceFunctions{
     [](const headrace_context *context, void *to, const void *from, int64_t bytes) {
       DeviceRun &run = DeviceRun::of(context);
       return run.guard([&] { run.read(to, from, bytes); });
+    },
+    [](const headrace_context *context, void **stream) {
+      DeviceRun &run = DeviceRun::of(context);
+      return run.guard([&] { *stream = run.getStream(); });
     }};
 
 } // namespace headrace::runtime

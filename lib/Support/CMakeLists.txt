@@ -1,1 +1,2 @@
-headrace_library(HeadraceSupport SOURCES Files.cpp IndexBuilder.cpp IndexExpr.cpp InputFiles.cpp StagedFile.cpp)
+headrace_library(HeadraceSupport
+  SOURCES Files.cpp IndexBuilder.cpp IndexExpr.cpp InputFiles.cpp SharedLibrary.cpp StagedFile.cpp)

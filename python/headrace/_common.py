@@ -34,6 +34,7 @@ from headrace._ops.linalg import einsum as einsum
 from headrace._ops.linalg import matmul as matmul
 from headrace._ops.linalg import norm as norm
 from headrace._ops.linalg import tensordot as tensordot
+from headrace._ops.plugins import *
 from headrace._ops.reductions import *
 from headrace._ops.tensor_array import *
 from headrace._tracing.function import function as function

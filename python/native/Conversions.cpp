@@ -15,6 +15,8 @@ void importNumPy() {
 
 static const char *getErrorClass(Status status) {
   switch (status) {
+  case Status::AlreadyExists:
+    return "AlreadyExistsError";
   case Status::Cancelled:
     return "CancelledError";
   case Status::DataLoss:

@@ -5,6 +5,7 @@ void importNumPy();
 void bindDevices(nanobind::module_ &module);
 void bindFiles(nanobind::module_ &module);
 void bindGraph(nanobind::module_ &module);
+void bindPlugins(nanobind::module_ &module);
 void bindSession(nanobind::module_ &module);
 } // namespace headrace::python
 
@@ -15,5 +16,6 @@ NB_MODULE(_headrace, module) {
   headrace::python::bindDevices(module);
   headrace::python::bindFiles(module);
   headrace::python::bindGraph(module);
+  headrace::python::bindPlugins(module);
   headrace::python::bindSession(module);
 }

@@ -10,6 +10,7 @@ enum class Status : uint8_t {
   WrongType,
   WrongValue,
   FileSystem,
+  AlreadyExists,
   Cancelled,
   DataLoss,
   DeadlineExceeded,

@@ -14,7 +14,7 @@ def Expand : Pass<"dfg-expand", "::mlir::ModuleOp"> {
     A node's error counts only if a fetch depends on the node. All the ops that the library lacks are
     reported in one message.
   }];
-  let dependentDialects = ["::mlir::func::FuncDialect"];
+  let dependentDialects = ["::headrace::plugin::PluginDialect", "::mlir::func::FuncDialect"];
 }
 
 def Differentiate : Pass<"dfg-differentiate", "::mlir::func::FuncOp"> {
@@ -24,4 +24,13 @@ def Differentiate : Pass<"dfg-differentiate", "::mlir::func::FuncOp"> {
     to keep, in lists, the values that its backward loop needs, and a branch to yield them; nothing
     with an effect runs twice. Each `dfg.track` is removed.
   }];
+}
+
+def SelectPluginKernels : Pass<"plugin-select-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Gives each `plugin.call` the kernel for its types and the device";
+  let description = [{
+    The kernel is the first that fits among those of the op's plugin, which must be loaded. It is an
+    error if there is none.
+  }];
+  let options = [Option<"device", "device", "std::string", [{"cpu"}], "cpu or cuda">];
 }

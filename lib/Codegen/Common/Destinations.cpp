@@ -1,6 +1,7 @@
 #include "Destinations.h"
 
 #include "headrace/Dialect/DFG/IR/DFG.h"
+#include "headrace/Dialect/Plugin/IR/Plugin.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -25,6 +26,7 @@ static Value getPredecessor(Value tensor) {
   return llvm::TypeSwitch<Operation *, Value>(result.getOwner())
       .Case([](host::ViewOp view) { return view.getSource(); })
       .Case<host::LaunchOp, host::CopyOp, host::SwapOp>([](auto op) { return op.getDest(); })
+      .Case([&](plugin::LaunchOp op) { return op.getDests()[result.getResultNumber()]; })
       .Case([&](scf::WhileOp loop) { return loop.getInits()[result.getResultNumber()]; })
       .Case(
           [&](scf::IfOp branch) { return branch.thenYield().getOperand(result.getResultNumber()); })
@@ -298,7 +300,7 @@ bool Destinations::tryToPlace(Value value, const Target &target, Operation *end)
   auto check = [&](Operation *op) {
     // A run that ends early must not leave a variable half written.
     auto other = dyn_cast<host::AssignOp>(op);
-    if (assignment && (isa<cf::AssertOp, scf::WhileOp, host::CallOp>(op) ||
+    if (assignment && (isa<cf::AssertOp, scf::WhileOp, host::CallOp, plugin::LaunchOp>(op) ||
                        (other && other.getVariable() == assignment.getVariable())))
       return WalkResult::interrupt();
     bool touches = !isa<host::ViewOp>(op) && llvm::any_of(op->getOperands(), [&](Value operand) {

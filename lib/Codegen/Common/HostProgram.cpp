@@ -1,5 +1,6 @@
 #include "HostProgram.h"
 
+#include "PluginLaunch.h"
 #include "SupportCalls.h"
 #include "headrace-c/abi.h"
 #include "headrace/Dialect/DFG/IR/DFG.h"
@@ -182,7 +183,7 @@ private:
   void allocateFrame() {
     int64_t argumentWords = 1;
     source.walk([&](Operation *op) {
-      if (isa<host::LaunchOp>(op))
+      if (isa<host::LaunchOp, plugin::LaunchOp>(op))
         argumentWords = std::max<int64_t>(argumentWords, op->getNumOperands());
       if (auto call = dyn_cast<host::CallOp>(op))
         argumentWords = std::max<int64_t>(argumentWords, kTensorWords * call.getTypes().size() +
@@ -249,6 +250,22 @@ private:
           getFunctionAddress(ir, loc, globals.symbols.lookup<func::FuncOp>(op.getKernel())),
           launchArguments, word(launchCount++), globals.getData(ir, loc, ir.getStringAttr(name))});
     mapping.map(op.getResult(), get(op.getDest()));
+  }
+
+  void launchPlugin(plugin::LaunchOp op) {
+    func::FuncOp launcher = emitPluginLauncher(
+        op, {globals.symbols,
+             [&](OpBuilder &inner, Attribute value) { return globals.getData(inner, loc, value); },
+             [&](StringRef reason) { return globals.getStatus(op.getLoc(), reason); }});
+    std::string name =
+        op.getSymbol().str() + ": " + llvm::join(dfg::getNodeNames(op.getLoc()), ", ");
+    storeWords(op.getOperands(), launchArguments);
+    call("headrace.launch", Type(),
+         {context, getFunctionAddress(ir, loc, launcher), launchArguments, word(launchCount++),
+          globals.getData(ir, loc, ir.getStringAttr(name))});
+    Value code = loadWord(ir, loc, launchArguments, 0, ir.getI32Type());
+    leaveUnless(isZero(code), code);
+    mapping.map(op.getResults(), lookUp(op.getDests()));
   }
 
   /// The scratch words hold a headrace_tensor for each input and output, and then the operands.
@@ -428,6 +445,8 @@ private:
     auto yield = [&](Value value) { mapping.map(op->getResult(0), value); };
     if (auto launchOp = dyn_cast<host::LaunchOp>(op)) {
       launch(launchOp);
+    } else if (auto foreign = dyn_cast<plugin::LaunchOp>(op)) {
+      launchPlugin(foreign);
     } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
       leaveUnless(get(assertion.getArg()),
                   status(globals.getStatus(op->getLoc(), assertion.getMsg())));
@@ -487,6 +506,8 @@ private:
 
 LogicalResult lowerHostPrograms(ModuleOp module) {
   Globals globals(module);
+  if (failed(freePluginSymbols(module, globals.symbols)))
+    return failure();
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (function.isExternal() || host::isKernel(function))
       continue;

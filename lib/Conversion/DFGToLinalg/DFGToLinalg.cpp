@@ -1,6 +1,7 @@
 #include "Lowering.h"
 #include "headrace/Conversion/Passes.h"
 #include "headrace/Dialect/Host/IR/Host.h"
+#include "headrace/Dialect/Plugin/IR/Plugin.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -239,7 +240,7 @@ private:
       indices.setLoc(loc = op->getLoc());
       if (failed(lower(op)))
         return failure();
-      if (isa<dfg::DfgDialect>(op->getDialect()))
+      if (isa<dfg::DfgDialect, plugin::PluginDialect>(op->getDialect()))
         replacedOps.push_back(op);
     }
     return success();
@@ -257,6 +258,8 @@ private:
       return lowerRegions(op, scf::WhileOp::create(ir, loc, types, getExactly(loop.getInits())));
     if (auto call = dyn_cast<dfg::CustomCallOp>(op))
       return lowerCall(call, types);
+    if (isa<plugin::CallOp>(op))
+      return lowerPluginCall(*this, op);
     if (auto yield = dyn_cast<dfg::YieldOp>(op)) {
       lowerYield(yield);
     } else if (auto value = dyn_cast<dfg::ReadOp>(op)) {

@@ -57,6 +57,8 @@ Value lowerMovement(Lowering &lowering, Operation *op, ArrayRef<IndexExpr> shape
 Value lowerReduction(Lowering &lowering, Operation *op, ArrayRef<IndexExpr> shape);
 Value lowerSequential(Lowering &lowering, Operation *op, ArrayRef<IndexExpr> shape);
 
+LogicalResult lowerPluginCall(Lowering &lowering, Operation *call);
+
 } // namespace headrace::to_linalg
 
 #endif

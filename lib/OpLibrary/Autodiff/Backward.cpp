@@ -1,5 +1,7 @@
 #include "Backward.h"
 
+#include "headrace/Dialect/Plugin/IR/Plugin.h"
+
 namespace headrace::ops::autodiff {
 
 Tensor Backward::get(Value value, Value like) {
@@ -30,6 +32,10 @@ void Backward::run(ArrayRef<Operation *> ops) {
     if (llvm::none_of(op->getResults(), [&](Value result) { return gradients.contains(result); }))
       continue;
     builder.beginNode(op->getLoc(), {});
+    if (isa<plugin::CallOp>(op)) {
+      throughPluginCall(*this, op);
+      continue;
+    }
     if (!isa<dfg::IfOp, dfg::WhileOp>(op)) {
       applyRule(*this, op, findGradient(op->getResult(0)));
       continue;

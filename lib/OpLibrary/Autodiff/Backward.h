@@ -84,6 +84,8 @@ private:
 
 /// The rule of each op that has one result, whose gradient is `dy`.
 void applyRule(Backward &backward, Operation *op, Tensor dy);
+/// For a `plugin.call`, which may have several.
+void throughPluginCall(Backward &backward, Operation *op);
 
 } // namespace headrace::ops::autodiff
 

@@ -22,7 +22,7 @@ Results = Sequence[tuple[DType, Any]]
 # The conversions that need no check.
 _PLAIN_NUMBERS = {"float32": (int, float), "float64": (int, float), "int32": (int,), "int64": (int,)}
 
-_input_ports = functools.cache(_headrace.input_ports)
+input_ports = functools.cache(_headrace.input_ports)
 
 
 def _to_plain(value: Any) -> Any:
@@ -146,7 +146,7 @@ def convert_alike(*values: Any) -> list[Tensor]:
 
 
 def _convert_inputs(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> list[Tensor]:
-    ports = _input_ports(op_type) or [("", False)] * len(inputs)
+    ports = input_ports(op_type) or [("", False)] * len(inputs)
     if len(ports) != len(inputs):
         raise TypeError(f"{op_type} takes {len(ports)} inputs, not {len(inputs)}")
     for (_, is_list), value in zip(ports, inputs, strict=True):
@@ -186,6 +186,13 @@ def apply_op(
     Attributes that are None, or that follow from the inputs, may be left out. `results` is as in
     `Graph.create_op`.
     """
+    return add_node(op_type, inputs, attrs, name, results)
+
+
+def add_node(
+    op_type: str, inputs: Sequence[Any], attrs: dict[str, Any], name: str | None, results: Results | None = None
+) -> Operation:
+    """Like `apply_op`, for attributes that may have any name."""
     graph = choose_graph(inputs)
     if graph.is_eager:
         return graph.create_op(op_type, _convert_inputs(op_type, inputs, attrs), attrs, None, results)
@@ -195,7 +202,7 @@ def apply_op(
 
 def apply(op_type: str, inputs: Sequence[Any], name: str | None = None, /, **attrs: Any) -> Tensor:
     """Like `apply_op`, but gives the first output."""
-    return apply_op(op_type, inputs, name, **attrs).outputs[0]
+    return add_node(op_type, inputs, attrs, name).outputs[0]
 
 
 def either(name: str, value: Any, old_name: str, old_value: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from headrace._core import scopes
 from headrace._core.graph import Graph
 from headrace._core.tensor import Operation, Tensor
-from headrace._eager import kernels, runtime
+from headrace._eager import kernels, recording, runtime
 from headrace._eager.tensor import EagerTensor
 from headrace._eager.variables import VariableInput
 
@@ -62,6 +62,10 @@ class EagerGraph(Graph):
             raise RuntimeError(f"{op_type} needs a graph; call tf.compat.v1.disable_eager_execution() first")
         if op_type == "NoOp":
             return _Executed([])
+        if op_type == "StopGradient":
+            # A tape must not watch the result, since the ops that use it need not have gradients.
+            with recording.paused():
+                return _Executed(kernels.execute(op_type, inputs, attrs or {}, results, self._scopes.device))
         return _Executed(kernels.execute(op_type, inputs, attrs or {}, results, self._scopes.device))
 
     def name_scope(self, name: str | None) -> AbstractContextManager[str]:
