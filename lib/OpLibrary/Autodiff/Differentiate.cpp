@@ -15,7 +15,9 @@ static bool isFloatTensor(Value value) {
 }
 
 static bool passesGradient(OpOperand &use) {
-  return isFloatTensor(use.get()) && !(isa<TrackOp>(use.getOwner()) && use.getOperandNumber() == 0);
+  auto track = dyn_cast<TrackOp>(use.getOwner());
+  return isFloatTensor(use.get()) &&
+         !(track && (use.getOperandNumber() == 0 || track.getRule() == "StopGradient"));
 }
 
 /// The ops of the gradient's block between its inputs and its outputs, in order.

@@ -10,8 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import _headrace
-from headrace._core import building
+from headrace._core import building, dtypes
+from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Tensor
 
 __all__ = ["load_op_library"]
@@ -26,6 +29,14 @@ def _to_snake_case(op_type: str) -> str:
 
 def _to_identifier(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) or name == "name" else name
+
+
+def _to_attribute(value: Any) -> Any:
+    if isinstance(value, type | np.dtype):
+        return dtypes.as_dtype(value)
+    if isinstance(value, TensorShape):
+        return value.as_list()
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _group(tensors: list[Tensor], ports: _Ports) -> list[Any]:
@@ -49,7 +60,7 @@ def _make_function(
     def function(*args: Any, **kwargs: Any) -> Any:
         given = signature.bind(*args, **kwargs).arguments
         values = [given[_to_identifier(key)] for key, _ in inputs]
-        attrs = {key: given.get(_to_identifier(key)) for key in (*required, *optional)}
+        attrs = {key: _to_attribute(given.get(_to_identifier(key))) for key in (*required, *optional)}
         attrs |= {length: len(value) for (_, length), value in zip(inputs, values, strict=True) if length}
         grouped = _group(list(building.add_node(op_type, values, attrs, given.get("name")).outputs), outputs)
         return grouped[0] if len(grouped) == 1 else result(*grouped)

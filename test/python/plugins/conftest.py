@@ -6,9 +6,11 @@ import headrace
 
 
 @pytest.fixture(autouse=True)
-def _own_cache(tmp_path_factory, monkeypatch):
+def _own_cache_and_device(tmp_path_factory, monkeypatch):
     # The eager session outlives a test, and so must its folder.
     monkeypatch.setenv("HEADRACE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+    # Most of these plugins have kernels only for the CPU.
+    monkeypatch.delenv("HEADRACE_DEVICE", raising=False)
 
 
 @pytest.fixture(scope="session")

@@ -75,6 +75,7 @@ def test_a_kernel_sees_each_kind_of_attribute(ops):
         read(ops.describe(np.uint16(1), in_=False, rate=0.25, text='"é', dtype=tf.bool, ints=[]))
         == 'uint16 uint16 rank 0 count 1; 0 0.25 "é/3 bool; 0 ints end in 0; 1'
     )
+    assert read(ops.describe(1, dtype=np.float16, ints=np.arange(3))).endswith("float16; 3 ints end in 2; 1")
 
 
 def test_several_outputs_and_their_gradients(ops, run, normal):
@@ -126,6 +127,19 @@ def test_an_op_without_a_gradient_refuses_one(ops, run):
     with pytest.raises(tf.errors.UnimplementedError, match=r"\(ZeroOut\): the op has no gradient"):
         run(lambda x: differentiate(ops.zero_out, x), x)
     assert_array_equal(run(lambda x: differentiate(lambda y: y * ops.zero_out(tf.stop_gradient(y)), x), x), [[1, 0]])
+
+
+def test_inside_a_loop_too_only_a_needed_gradient_must_exist(ops, run):
+    def square_twice(hold):
+        def step(i, y):
+            return i + 1, y * ops.zero_out(hold(y))
+
+        return lambda x: tf.while_loop(lambda i, _: i < 2, step, (tf.constant(0), x))[1]
+
+    x = np.array([2, 3], np.float32)
+    assert_array_equal(run(lambda x: differentiate(square_twice(tf.stop_gradient), x), x), [[8, 0]])
+    with pytest.raises(tf.errors.OpError, match=r"ZeroOut.* has no gradient"):
+        run(lambda x: differentiate(square_twice(tf.identity), x), x)
 
 
 @tf.RegisterGradient("NaiveRepeat")
