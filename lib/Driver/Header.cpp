@@ -127,9 +127,9 @@ private:
     declare("Computes the size of the workspace, for a caller that supplies it in the context.",
             signature.infix + "_workspace_size", symbols);
     if (signature.workspaceBytes && signature.symbols.empty())
-      out << "/* That size as a constant, for a static array. Align the array to 64 bytes. */\n"
+      out << "/* Enough bytes for a static workspace, and never zero. Align it to 64 bytes. */\n"
           << "#define " << name << signature.infix << "_WORKSPACE_BYTES "
-          << *signature.workspaceBytes << "\n\n";
+          << std::max<int64_t>(*signature.workspaceBytes, 1) << "\n\n";
   }
 
   /// The prefix keeps a name clear of keywords and macros.

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -36,6 +37,13 @@ THREE_THREADS = pytest.param(["--threads", "3"], id="host-3-threads")
 # Each vector width has its own tiles, and so its own remainders.
 on_each_target = pytest.mark.parametrize("flags", [ONE_THREAD, BASELINE_CPU, AVX2_CPU, GPU])
 on_one_and_three_threads = pytest.mark.parametrize("flags", [ONE_THREAD, THREE_THREADS])
+
+
+def llvm_tool(name):
+    path = shutil.which(f"{name}-22") or shutil.which(name)
+    if not path:
+        pytest.skip(f"needs {name}")
+    return path
 
 
 def execute(*command):

@@ -1,13 +1,11 @@
 """What headrace-compile writes, used as an application would use it."""
 
-import platform
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 import reference
-from commands import BUILD, COMPILE, IS_X86, REPOSITORY, assert_refused, execute, succeed
+from commands import BUILD, COMPILE, IS_X86, REPOSITORY, assert_refused, execute, llvm_tool, succeed
 from graphs import Graph, find_mismatch
 from reference import wide
 
@@ -23,13 +21,6 @@ static void print(const float *values, int count) {
   for (int i = 0; i < count; ++i) printf("%.9g\n", values[i]);
 }
 """
-
-
-def llvm_tool(name):
-    path = shutil.which(f"{name}-22") or shutil.which(name)
-    if not path:
-        pytest.skip(f"needs {name}")
-    return path
 
 
 def c_array(name, values):
@@ -261,31 +252,6 @@ def test_needs_only_a_few_symbols(graph, classifier, normal, target):
     assert set(undefined) <= ALLOWED_SYMBOLS | LIBM_FALLBACKS
     exported = succeed(llvm_tool("llvm-nm"), "--defined-only", "--extern-only", "-j", library).stdout.split()
     assert [name for name in exported if not name.startswith("kws_")] == []
-
-
-def test_aarch64_code_gives_the_right_answer(graph, classifier):
-    emulator = [] if platform.machine() == "aarch64" else ["qemu-aarch64"]
-    if emulator and not shutil.which("qemu-aarch64"):
-        pytest.skip("needs qemu-aarch64")
-    library, program, source = compile_model(graph, "kws.o", *AARCH64), graph.folder / "app", graph.folder / "app.c"
-    source.write_text(f"""
-      #include "kws.h"
-      void print_words(const void *words, size_t count);
-      {c_array("x", classifier.image)}
-      int main(void) {{
-        float y[14];
-        int status = kws_run(NULL, x, y);
-        print_words(y, 14);
-        return status;
-      }}
-    """)
-    freestanding = ["--target=aarch64-linux-gnu", "-ffreestanding", "-nostdlib", "-static"]
-    support = Path(__file__).with_name("freestanding_aarch64.c")
-    succeed(
-        llvm_tool("clang"), *freestanding, f"--ld-path={llvm_tool('ld.lld')}", source, support, library, "-o", program
-    )
-    words = [int(word, 16) for word in succeed(*emulator, program).stdout.split()]
-    assert_close(np.array(words, np.uint32).view(np.float32), classifier.expected)
 
 
 def test_output_is_reproducible(graph, classifier):

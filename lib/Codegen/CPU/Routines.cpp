@@ -192,7 +192,8 @@ static void emitTopK(RoutineBuilder &b, host::TopKOp op, const IndexExpr &row) {
 static void emitSuppress(RoutineBuilder &b, host::SuppressOp op, const IndexExpr &batch) {
   IndexExpr length = sizeOf(op.getLength()), first = batch * length;
   Value scores = op.getDest();
-  int64_t lanes = b.target.getLanes(b.ir.getF32Type());
+  // What follows needs vectors, which LLVM splits for a processor that has none.
+  int64_t lanes = std::max<int64_t>(b.target.getLanes(b.ir.getF32Type()), 2);
   Number limit = b.load(op.getLimit(), 0), threshold = b.load(op.getThreshold(), 0);
   Number decay = op.getDecay() ? b.load(op.getDecay(), 0) : 0;
   auto loadBox = [&](const IndexExpr &box) {

@@ -3,6 +3,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/TargetParser/ARMTargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
 
@@ -28,6 +29,13 @@ static std::string getHostFeatures() {
   for (StringRef name : names)
     features.AddFeature(name, found.lookup(name));
   return features.getString();
+}
+
+/// LLVM's ARM processors leave their floating-point unit to the front end.
+static std::string getArmFeatures(StringRef cpu) {
+  std::vector<StringRef> features;
+  llvm::ARM::getFPUFeatures(llvm::ARM::getDefaultFPU(cpu, llvm::ARM::parseCPUArch(cpu)), features);
+  return llvm::join(features, ",");
 }
 
 static Error describeX86(Target &target) {
@@ -140,6 +148,8 @@ Expected<Target> Target::create(StringRef tripleName, StringRef cpuName) {
   } else if (cpu.empty() || cpu == architecture->baseline) {
     cpu = architecture->baseline;
     features = architecture->features;
+  } else if (triple.isARM() || triple.isThumb()) {
+    features = getArmFeatures(cpu);
   }
   std::unique_ptr<llvm::MCSubtargetInfo> known(
       backEnd->createMCSubtargetInfo(triple, architecture->baseline, ""));
