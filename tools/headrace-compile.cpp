@@ -28,6 +28,12 @@ int main(int argc, char **argv) {
                                            "memory must come from the context"));
   cl::opt<bool> list("list", cl::desc("Print the signatures, inputs, outputs, variables and "
                                       "unsupported ops, and compile nothing"));
+  cl::opt<std::string> report(
+      "report", cl::value_desc("FILE.html"),
+      cl::desc("Write a page on the passes, the kernels and the memory plan"));
+  cl::opt<std::string> saveTemps(
+      "save-temps", cl::ValueOptional, cl::value_desc("FOLDER"),
+      cl::desc("Keep the IR after each pass, without weights (default: in OUT.temps)"));
   cl::opt<Stage> emit(
       "emit", cl::desc("Write an earlier stage as text, to standard output unless -o is given"),
       cl::init(Stage::Object),
@@ -51,6 +57,9 @@ int main(int argc, char **argv) {
   command.outputPath = outputPath;
   command.depfilePath = depfile;
   command.list = list;
+  command.reportPath = report;
+  if (saveTemps.getNumOccurrences() > 0)
+    command.tempsFolder = saveTemps;
   command.options.name = name;
   command.options.triple = target;
   command.options.usesHeap = !noHeap;

@@ -44,13 +44,14 @@ int main(int argc, char **argv) {
         return exportGraphDef(module, out, /*asText=*/true);
       },
       registerDialects);
-  TranslateFromMLIRRegistration drawer(
-      "export-dot", "Draw a graph or a function for Graphviz",
-      [](ModuleOp module, raw_ostream &out) {
-        exportDot(module, out);
-        return success();
-      },
-      registerDialects);
+  TranslateRegistration drawer(
+      "export-dot", "Draw the IR of any stage for Graphviz",
+      [](const std::shared_ptr<llvm::SourceMgr> &sources, raw_ostream &out, MLIRContext *context) {
+        DialectRegistry registry;
+        registerDialects(registry);
+        context->appendDialectRegistry(registry);
+        return exportDot(*sources, context, out);
+      });
   // MLIR's driver only opens files, so a SavedModel's folder is replaced by the file in it.
   std::vector<std::string> files(argv, argv + argc);
   for (int i = 1; i < argc; ++i)

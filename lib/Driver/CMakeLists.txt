@@ -9,6 +9,12 @@ headrace_library(HeadraceDriver
     Exports.cpp
     Header.cpp
     Initializers.cpp
+    Inspection/KernelCost.cpp
+    Inspection/Plan.cpp
+    Inspection/Progress.cpp
+    Inspection/Report.cpp
+    Inspection/ReportPage.cpp
+    Inspection/SavedStages.cpp
     Invocation.cpp
     Listing.cpp
     LoadModel.cpp
@@ -20,3 +26,5 @@ headrace_library(HeadraceDriver
     Timing.cpp
   LINK HeadraceCodegen HeadraceConversion HeadraceFormats HeadraceRuntime ${CMAKE_DL_LIBS})
 headrace_embed(HeadraceDriver Support.ll)
+headrace_embed(HeadraceDriver Inspection/Report.css)
+headrace_embed(HeadraceDriver Inspection/Report.js)

@@ -1,5 +1,9 @@
 #include "headrace/Driver/Commands.h"
 
+#include "Inspection/Observers.h"
+#include "Inspection/Progress.h"
+#include "Inspection/Report.h"
+#include "Inspection/SavedStages.h"
 #include "headrace-c/runtime.h"
 #include "headrace/Driver/Artifacts.h"
 #include "headrace/Driver/EntryPoints.h"
@@ -13,6 +17,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
+#include "llvm/TargetParser/Host.h"
 
 #include <csignal>
 
@@ -42,6 +47,7 @@ public:
     context.appendDialectRegistry(registry);
     context.printOpOnDiagnostic(false);
     context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+      progress.stop();
       auto position = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
       (diagnostic.getSeverity() == DiagnosticSeverity::Remark ? llvm::WithColor::remark()
                                                               : llvm::WithColor::error())
@@ -63,6 +69,8 @@ public:
   /// Reports an error that names its own file, or else the model.
   LogicalResult check(Error error) {
     bool hasFailed = static_cast<bool>(error);
+    if (hasFailed)
+      progress.stop();
     llvm::handleAllErrors(
         std::move(error),
         [](const llvm::FileError &file) { llvm::WithColor::error() << file.message() << '\n'; },
@@ -87,19 +95,26 @@ public:
     return success();
   }
 
-  FailureOr<Compiled> compile(const dfg::Boundary &boundary, const CompileOptions &options) {
+  FailureOr<Compiled> compile(const dfg::Boundary &boundary, CompileOptions options) {
     EntryPoint given{"", boundary};
     for (StringRef text : command.constants)
       if (failed(check(parseConstant(text, &context).moveInto(given.constants.emplace_back()))))
         return failure();
+    options.observers.push_back(&progress);
+    Observers observers(options.observers);
+    observers.beginStep("import");
     OwningOpRef<ModuleOp> module = loadModel(command.model, &context, command.source);
     std::vector<EntryPoint> entries;
     if (!module ||
         failed(check(splitBySignature(*module, given, command.signatures).moveInto(entries))))
       return failure();
-    return headrace::compile(std::move(module), entries, options);
+    observers.finishStep("import", *module);
+    FailureOr<Compiled> compiled = headrace::compile(std::move(module), entries, options);
+    progress.stop();
+    return compiled;
   }
 
+  Progress progress;
   MLIRContext context;
   std::optional<GpuOptions> gpu;
   std::shared_ptr<headrace_context> runtime;
@@ -128,6 +143,49 @@ static void printInterface(const Compiled &compiled, raw_ostream &out) {
     out << "variable " << variable.name << ": " << describe(variable, {}) << '\n';
 }
 
+static std::string chooseTempsFolder(const CompileCommand &command, StringRef name) {
+  if (!command.tempsFolder->empty())
+    return *command.tempsFolder;
+  SmallString<128> folder(command.outputPath == "-" ? name : StringRef(command.outputPath));
+  llvm::sys::path::replace_extension(folder, "temps");
+  return folder.str().str();
+}
+
+/// Also writes what --save-temps and --report ask for.
+static FailureOr<Compiled> compileAndInspect(const CompileCommand &command, Tool &tool,
+                                             const dfg::Boundary &boundary,
+                                             CompileOptions options) {
+  Report report;
+  if (StringRef path = command.reportPath; !path.empty()) {
+    if (!path.ends_with_insensitive(".html") && !path.ends_with_insensitive(".htm"))
+      return tool.fail("--report expects a file that ends in .html, got '" + path + "'");
+    if (options.stopAt == Stage::DFG)
+      return tool.fail("--report shows the kernels, so it cannot go with --emit dfg");
+    options.observers.push_back(&report);
+  }
+  std::unique_ptr<SavedStages> stages;
+  if (command.tempsFolder) {
+    if (failed(tool.check(
+            SavedStages::create(chooseTempsFolder(command, options.name)).moveInto(stages))))
+      return failure();
+    options.observers.push_back(stages.get());
+  }
+
+  FailureOr<Compiled> compiled = tool.compile(boundary, options);
+  if ((stages && failed(tool.check(stages->takeError()))) || failed(compiled))
+    return failure();
+  if (command.reportPath.empty())
+    return compiled;
+  report.finish();
+  std::string triple = options.triple.empty() ? llvm::sys::getProcessTriple() : options.triple;
+  if (failed(tool.check(writeFile(command.reportPath, [&](raw_ostream &out) {
+        writeReport(report, command.model, triple, *compiled, out);
+        return Error::success();
+      }))))
+    return failure();
+  return compiled;
+}
+
 static LogicalResult compileModel(const CompileCommand &command, Tool &tool) {
   dfg::Boundary boundary{{}, llvm::to_vector(command.outputs)};
   for (const std::string &input : command.inputs)
@@ -152,7 +210,7 @@ static LogicalResult compileModel(const CompileCommand &command, Tool &tool) {
     return tool.fail("--name '" + options.name + "' is not a C identifier");
   options.isDefaultModel = path.ends_with(".so");
 
-  FailureOr<Compiled> compiled = tool.compile(boundary, options);
+  FailureOr<Compiled> compiled = compileAndInspect(command, tool, boundary, options);
   if (failed(compiled))
     return failure();
   if (!isBinary)

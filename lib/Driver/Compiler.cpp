@@ -1,6 +1,7 @@
 #include "headrace/Driver/Compiler.h"
 
 #include "Initializers.h"
+#include "Inspection/Observers.h"
 #include "ObjectBuilder.h"
 #include "Platform.h"
 #include "headrace/Dialect/Host/IR/Host.h"
@@ -27,13 +28,14 @@ struct ReleaseDeadWeights final : PassInstrumentation {
 
 } // namespace
 
-static LogicalResult runPipeline(ModuleOp module, bool ownsWeights,
+static LogicalResult runPipeline(ModuleOp module, bool ownsWeights, CompileObserver &observer,
                                  function_ref<void(OpPassManager &)> build) {
   PassManager passes(module.getContext());
   // Headrace's tests verify after each pass; here the translation to LLVM IR checks the result.
   passes.enableVerifier(false);
   if (ownsWeights)
     passes.addInstrumentation(std::make_unique<ReleaseDeadWeights>(module));
+  passes.addInstrumentation(std::make_unique<PassSteps>(module, observer));
   build(passes);
   return passes.run(module);
 }
@@ -173,15 +175,18 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
   const llvm::Triple &triple = targets.front().machine->getTargetTriple();
   if (!triple.isX86() && targets.size() > 1)
     return emitError(module->getLoc(), "only an x86 object can hold code for several processors");
-
   if (options.gpu && !triple.isArch64Bit())
     return emitError(module->getLoc(), "a model for a GPU needs a 64-bit target");
 
+  Observers observers(options.observers);
+  observers.beginStep("dfg-prune");
   OwningOpRef<ModuleOp> whole = (*module)->hasAttr(kInitializersAttr) ? module->clone() : nullptr;
   FailureOr<std::vector<PreparedEntry>> prepared = prepareEntries(*module, entries);
   if (failed(prepared) || (whole && failed(runInitializers(std::move(whole), *module))) ||
-      failed(restoreVariables(*module)) ||
-      failed(runPipeline(*module, options.ownsContext, buildOptimizePipeline)))
+      failed(restoreVariables(*module)))
+    return failure();
+  observers.finishStep("dfg-prune", *module);
+  if (failed(runPipeline(*module, options.ownsContext, observers, buildOptimizePipeline)))
     return failure();
   Compiled compiled;
   compiled.isForGpu = options.gpu.has_value();
@@ -204,8 +209,9 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
   for (auto [i, target] : llvm::enumerate(targets)) {
     bool isLast = i + 1 == targets.size();
     OwningOpRef<ModuleOp> variant = isLast ? module.release() : module->clone();
+    observers.beginVariant(options.gpu ? "cuda" : target.machine->getTargetCPU());
     CpuOptions cpuOptions{options.triple, cpus[i], options.winograd};
-    if (failed(runPipeline(*variant, isLast && options.ownsContext, [&](auto &passes) {
+    if (failed(runPipeline(*variant, isLast && options.ownsContext, observers, [&](auto &passes) {
           options.gpu ? buildGpuKernelPipeline(passes) : buildKernelPipeline(passes, cpuOptions);
         })))
       return failure();
@@ -215,13 +221,16 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
       return failure();
     if (options.stopAt == Stage::Linalg)
       return print(*variant, std::move(compiled));
-    if (failed(runPipeline(*variant, false, [&](auto &passes) {
+    if (failed(runPipeline(*variant, false, observers, [&](auto &passes) {
           options.gpu ? buildGpuLLVMPipeline(passes, options.gpu->allowsTf32)
                       : buildLLVMPipeline(passes, cpuOptions);
         })))
       return failure();
     if (options.gpu) {
+      observers.beginStep("device-code");
       Expected<DeviceCode> code = compileToPtx(*variant);
+      if (code)
+        observers.noteCode("kernels.ptx", [&](raw_ostream &out) { out << code->ptx; });
       if (code && options.stopAt == Stage::PTX) {
         compiled.contents = llvm::MemoryBuffer::getMemBufferCopy(code->ptx);
         return compiled;
@@ -230,6 +239,7 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
         return emitError(variant->getLoc(), llvm::toString(std::move(error)));
       object.addDeviceCode(std::move(*code));
     }
+    observers.beginStep("llvm-ir");
     if (failed(object.addVariant(*variant, symbols, target)))
       return failure();
     if (isLast && options.ownsContext) {
@@ -238,7 +248,7 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
       releaseUnusedBlobs(*variant);
     }
   }
-  compiled.contents = object.finish(compiled, options);
+  compiled.contents = object.finish(compiled, options, observers);
   return compiled;
 }
 

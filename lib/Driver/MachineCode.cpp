@@ -163,7 +163,8 @@ static std::string compileToAssembly(StringRef bitcode, const llvm::TargetMachin
   return llvm::join(llvm::split(text, ".L"), ".Lpart" + std::to_string(number) + "_") + "\n.text\n";
 }
 
-void compileKernelsApart(llvm::Module &module, const llvm::TargetMachine &machine) {
+void compileKernelsApart(llvm::Module &module, const llvm::TargetMachine &machine,
+                         CompileObserver &observer) {
   constexpr size_t kMinKernel = 200, kPartInstructions = 6000;
   // Other assemblers name their labels otherwise, or refuse what the baseline processor lacks.
   if (!module.getTargetTriple().isX86() || !module.getTargetTriple().isOSBinFormatELF())
@@ -184,10 +185,12 @@ void compileKernelsApart(llvm::Module &module, const llvm::TargetMachine &machin
 
   // All are chosen before any becomes a declaration, which would look like a library's.
   std::deque<std::string> texts;
+  std::atomic<size_t> done = 0;
   llvm::DefaultThreadPool pool;
   for (auto [number, functions] : llvm::enumerate(parts))
-    pool.async([&machine, number, &text = texts.emplace_back(extract(functions))] {
+    pool.async([&, number, &text = texts.emplace_back(extract(functions))] {
       text = compileToAssembly(text, machine, number);
+      observer.noteProgress(++done, parts.size());
     });
   pool.wait();
   module.setModuleInlineAsm(llvm::join(texts, ""));

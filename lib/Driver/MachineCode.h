@@ -1,7 +1,7 @@
 #ifndef HEADRACE_LIB_DRIVER_MACHINECODE_H
 #define HEADRACE_LIB_DRIVER_MACHINECODE_H
 
-#include "headrace/Support/LLVM.h"
+#include "headrace/Driver/Observer.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -16,7 +16,8 @@ void emitCode(llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenF
 
 /// Optimizes and compiles the large kernels on all processors, and puts them back as assembly, so
 /// that there is still one object. The result does not depend on the number of processors.
-void compileKernelsApart(llvm::Module &module, const llvm::TargetMachine &machine);
+void compileKernelsApart(llvm::Module &module, const llvm::TargetMachine &machine,
+                         CompileObserver &observer);
 
 } // namespace headrace
 

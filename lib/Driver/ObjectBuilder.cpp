@@ -4,6 +4,7 @@
 #include "Platform.h"
 #include "headrace-c/abi.h"
 #include "headrace/Dialect/Host/IR/Host.h"
+#include "headrace/Driver/Observer.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/AsmParser/Parser.h"
@@ -107,16 +108,34 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
   return success();
 }
 
+/// Shows each large array as undefined.
+static void printWithoutWeights(llvm::Module &module, raw_ostream &out) {
+  constexpr uint64_t kMaxBytes = 128;
+  SmallVector<std::pair<llvm::GlobalVariable *, llvm::Constant *>> hidden;
+  for (llvm::GlobalVariable &global : module.globals())
+    if (global.hasInitializer() && global.getAlign() == llvm::Align(HEADRACE_ALIGNMENT) &&
+        module.getDataLayout().getTypeStoreSize(global.getValueType()) > kMaxBytes)
+      hidden.emplace_back(&global, global.getInitializer());
+  for (auto [global, bytes] : hidden)
+    global->setInitializer(llvm::UndefValue::get(bytes->getType()));
+  out << module;
+  for (auto [global, bytes] : hidden)
+    global->setInitializer(bytes);
+}
+
 std::unique_ptr<llvm::MemoryBuffer> ObjectBuilder::finish(const Compiled &compiled,
-                                                          const CompileOptions &options) {
+                                                          const CompileOptions &options,
+                                                          CompileObserver &observer) {
   addExports(module, compiled, parts, options);
   defineHeap(module, options.usesHeap);
   followConventions(module);
   for (llvm::Function &function : module)
     if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))
       setProcessor(function, baseline);
+  observer.noteCode("llvm-ir.ll", [&](raw_ostream &out) { printWithoutWeights(module, out); });
+  observer.beginStep("machine-code");
   if (options.stopAt == Stage::Object)
-    compileKernelsApart(module, *baseline.machine);
+    compileKernelsApart(module, *baseline.machine, observer);
   optimize(module, *baseline.machine);
 
   SmallVector<char, 0> bytes;

@@ -38,8 +38,8 @@ public:
   /// `lowered` is in the LLVM dialect, and `entries` were its host programs.
   LogicalResult addVariant(ModuleOp lowered, ArrayRef<std::string> entries,
                            const cpu::Target &target);
-  std::unique_ptr<llvm::MemoryBuffer> finish(const Compiled &compiled,
-                                             const CompileOptions &options);
+  std::unique_ptr<llvm::MemoryBuffer>
+  finish(const Compiled &compiled, const CompileOptions &options, CompileObserver &observer);
 
 private:
   cpu::Target baseline;

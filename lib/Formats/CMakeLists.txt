@@ -7,7 +7,11 @@ target_compile_options(HeadraceProtos PRIVATE -O1)
 
 headrace_library(HeadraceFormats
   SOURCES
-    Dot.cpp
+    Drawing/Dot.cpp
+    Drawing/Drawing.cpp
+    Drawing/Layers.cpp
+    Drawing/Summary.cpp
+    Drawing/Svg.cpp
     ForeignFiles.cpp
     Limits.cpp
     Literal.cpp
@@ -27,6 +31,6 @@ headrace_library(HeadraceFormats
     TensorFlow/SavedModel.cpp
     TensorFlow/Tensors.cpp
     TensorFlow/WriteCheckpoint.cpp
-  LINK HeadraceDFGTransforms HeadraceOpLibrary HeadraceProtos ${LEVELDB_LIBRARY})
+  LINK HeadraceDFGTransforms HeadraceHost HeadraceOpLibrary HeadraceProtos ${LEVELDB_LIBRARY})
 target_include_directories(HeadraceFormats SYSTEM PRIVATE ${LEVELDB_INCLUDE_DIR})
 headrace_embed(HeadraceFormats TensorFlow/OutputNames.txt)

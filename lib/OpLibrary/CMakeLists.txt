@@ -14,6 +14,7 @@ headrace_library(HeadraceOpLibrary
     Lists.cpp
     MovementOps.cpp
     Node.cpp
+    NodeTypes.cpp
     ONNX/Activations.cpp
     ONNX/Arithmetic.cpp
     ONNX/Attention.cpp
@@ -75,4 +76,4 @@ headrace_library(HeadraceOpLibrary
     TensorFlow/Windows.cpp
     Variables.cpp
     WindowGradients.cpp
-  LINK HeadraceDFG HeadraceEvaluator HeadracePluginDialect)
+  LINK HeadraceDFGTransforms HeadraceEvaluator HeadracePluginDialect)

@@ -1,5 +1,6 @@
 #include "Expander.h"
 #include "headrace/Dialect/Plugin/IR/Plugin.h"
+#include "headrace/OpLibrary/NodeTypes.h"
 #include "headrace/OpLibrary/Passes.h"
 
 namespace headrace {
@@ -37,6 +38,8 @@ public:
   LogicalResult report(ArrayRef<Failure> failures) {
     return expander.report(failures, graph.getLoc());
   }
+
+  void listen(TypeListener listener) { expander.listener = listener; }
 
 private:
   void addArguments(func::FuncOp function) {
@@ -137,4 +140,19 @@ struct Expand : impl::ExpandBase<Expand> {
 };
 
 } // namespace
+
+void ops::expandForTypes(ModuleOp module, TypeListener listener) {
+  Functions functions(module);
+  Variables variables(module->getAttrOfType<DictionaryAttr>(kVariablesAttr));
+  for (GraphOp graph : module.getOps<GraphOp>()) {
+    if (!graph.isPublic())
+      continue;
+    OwningOpRef<func::FuncOp> scratch = func::FuncOp::create(
+        graph.getLoc(), graph.getName(), FunctionType::get(module.getContext(), {}, {}));
+    EntryBuilder builder(graph, functions, variables);
+    builder.listen(listener);
+    builder.fill(*scratch);
+  }
+}
+
 } // namespace headrace

@@ -199,6 +199,10 @@ void Expander::expand(NodeOp op, Frame &frame) {
     else if (auto *failure = std::get_if<Failure>(&output); failure && !failure->node)
       failure->node = op;
     frame.edges[result] = output;
+    if (const auto *tensor = std::get_if<Tensor>(&output); tensor && listener)
+      listener(result, dfg::getTensorType(tensor->getValue()));
+    else if (const auto *variable = std::get_if<Variable>(&output); variable && listener)
+      listener(result, variable->type);
   }
   if (!op.getControl().use_empty() || op.getOpType() == "_ControlRetval")
     frame.controls[op.getControl()] = dfg::JoinOp::create(builder.ir, builder.getLoc(), done);

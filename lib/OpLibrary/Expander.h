@@ -35,6 +35,9 @@ public:
   const Recording &getRecording(dfg::NodeOp gradient) override;
   uint64_t getCallSite() const override { return callSite; }
 
+  /// If set, it is told the type of each tensor that a node yields.
+  function_ref<void(OpResult, RankedTensorType)> listener;
+
 private:
   /// Links a failure to those that it comes from, so that one message can list every missing op.
   struct Trail {

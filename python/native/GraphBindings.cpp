@@ -1,4 +1,5 @@
 #include "Conversions.h"
+#include "headrace/Formats/Drawing.h"
 #include "headrace/Formats/GraphDef.h"
 #include "headrace/Graph/Gradients.h"
 #include "headrace/OpLibrary/Registry.h"
@@ -95,6 +96,14 @@ static nb::list addGradients(Graph &graph, const std::vector<TensorId> &outputs,
   return results;
 }
 
+static std::string drawGraph(const Graph &graph, bool asSvg) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  Drawing drawing = Drawing::of(graph.getOp());
+  asSvg ? writeSvg(std::move(drawing), out) : writeDot(drawing, out);
+  return text;
+}
+
 static nb::object getInputPorts(const std::string &opType) {
   const ops::OpEntry *entry = ops::Registry::get().find(opType);
   if (!entry)
@@ -170,6 +179,7 @@ void bindGraph(nb::module_ &module) {
              return names;
            })
       .def("serialize", [](const Graph &graph) { return toPythonBytes(unwrap(serialize(graph))); })
+      .def("draw", drawGraph)
       .def("import_graph_def", importGraph)
       .def("add_gradients", addGradients);
   bindTensors(type);

@@ -109,6 +109,13 @@ private:
 
 } // namespace
 
+/// What reads none, such as a fill, may be shared with unrelated nodes.
+static bool readsTensor(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return op->getNumOperands() > 1 || isa<tensor::PadOp, tensor::ExtractSliceOp>(op) ||
+         (generic && !generic.getOps<tensor::ExtractOp>().empty());
+}
+
 host::LaunchOp outline(const FusionGroup &group, const Twine &name, SymbolTable &symbols) {
   OpBuilder builder(group.front()->getContext());
   auto kernel =
@@ -118,7 +125,7 @@ host::LaunchOp outline(const FusionGroup &group, const Twine &name, SymbolTable 
   symbols.insert(kernel);
   SmallVector<Location> sources;
   for (Operation *op : llvm::reverse(group))
-    if (op->getNumOperands() > 1 || op == group.front())
+    if (readsTensor(op) || op == group.front())
       sources.push_back(op->getLoc());
   return Outliner(kernel).run(group, builder.getFusedLoc(sources));
 }

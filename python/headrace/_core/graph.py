@@ -126,6 +126,16 @@ class Graph:
             shapes.extend(messages.shape_message(output.shape) for output in operation.outputs)
         return graph_def
 
+    def as_dot(self) -> str:
+        """The graph in Graphviz's language, as `headrace-translate --export-dot` draws it."""
+        with self._lock:
+            return self._native.draw(False)
+
+    def _repr_svg_(self) -> str:
+        """What a notebook shows."""
+        with self._lock:
+            return self._native.draw(True)
+
     # Adding nodes
 
     def create_op(

@@ -120,5 +120,8 @@ class ConcreteFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._call(self._conform(args, kwargs))
 
+    def _repr_svg_(self) -> str:
+        return self.graph._repr_svg_()
+
     def __repr__(self) -> str:
         return f"<ConcreteFunction {self.name}({', '.join(f'{name}={x!r}' for name, x in self._expected.items())})>"

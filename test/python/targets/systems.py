@@ -36,7 +36,9 @@ class System:
             source.write(data)
             source.seek(0)
             command = [*self.emulator, program, *map(str, arguments)]
-            result = subprocess.run(command, stdin=source, stdout=sink, stderr=subprocess.PIPE, timeout=600, check=False)
+            result = subprocess.run(
+                command, stdin=source, stdout=sink, stderr=subprocess.PIPE, timeout=600, check=False
+            )
             sink.seek(0)
             return subprocess.CompletedProcess(command, result.returncode, sink.read(), result.stderr.decode())
 
