@@ -151,6 +151,15 @@ def test_report_of_other_variants(graph, normal, flags):
     assert [row[0] for row in page.passes].count("plan-memory") == 1
 
 
+def test_report_has_the_kernels_of_plugins(graph, normal):
+    library, source = graph.folder / "libaverage.so", next(REPOSITORY.glob("examples/**/moving_average.c"))
+    succeed("cc", "-shared", "-fPIC", f"-I{REPOSITORY}/include", source, "-o", library)
+    graph.op("Abs", graph.op("MovingAverage", graph.op("Neg", graph.input(normal(5, 7))), decay=0.25, name="smooth"))
+    page = make_report(graph, "--plugin", library)
+    assert page.kernels[1][2:7] == ["smooth", "float32 [5, 7]", -1, 140, 140]
+    assert [row[1:3] for row in page.tensors[0]] == [[0, 1], [1, 2]]
+
+
 @needs_graphviz
 def test_names_stay_text(graph, normal):
     x = graph.input(normal(3), "x")

@@ -2,6 +2,7 @@
 
 #include "KernelCost.h"
 #include "headrace/Dialect/DFG/IR/DFG.h"
+#include "headrace/Dialect/Plugin/IR/Plugin.h"
 #include "headrace/Formats/Drawing.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -55,6 +56,8 @@ private:
     for (Operation &op : block) {
       if (auto launch = dyn_cast<host::LaunchOp>(op)) {
         readLaunch(launch);
+      } else if (auto foreign = dyn_cast<plugin::LaunchOp>(op)) {
+        readPluginLaunch(foreign);
       } else if (auto place = dyn_cast<host::WorkspaceOp>(op)) {
         buffers[place] = plan.buffers.size();
         plan.buffers.push_back({sizes.get(place.getOffset()), 0, SIZE_MAX, 0});
@@ -77,6 +80,9 @@ private:
         if (auto value = dyn_cast<ElementsAttr>(constant.getValue());
             value && weights.insert(value).second)
           plan.weightBytes += countBytes(constant, static_cast<double>(value.size()));
+      } else {
+        for (Value operand : op.getOperands())
+          use(operand, 0);
       }
       plan.allocations += isa<host::HeapOp>(op) ? 1 : 0;
     }
@@ -98,6 +104,29 @@ private:
       if (isa<TensorType>(parameter.getType()))
         use(parameter, countBytes(parameter, countElements(shape)));
     share(launch.getDest(), launch.getResult());
+  }
+
+  /// Only the plugin knows its arithmetic.
+  void readPluginLaunch(plugin::LaunchOp launch) {
+    Plan::Launch &added = plan.launches.emplace_back(
+        Plan::Launch{toPrintable(launch.getSymbol()), "",
+                     llvm::map_to_vector(dfg::getNodeNames(launch.getLoc()), toPrintable), NAN, 0,
+                     0, !isa<func::FuncOp>(launch->getParentOp())});
+    auto all = llvm::map_to_vector(launch.getSizes(), [&](Value x) { return sizes.get(x); });
+    ArrayRef<double> rest = all;
+    auto measure = [&](Value tensor) {
+      ArrayRef<double> shape = rest.take_front(dfg::getTensorType(tensor).getRank());
+      rest = rest.drop_front(shape.size());
+      added.result = describeResult(tensor, shape);
+      double bytes = countBytes(tensor, countElements(shape));
+      use(tensor, bytes);
+      return bytes;
+    };
+    for (Value input : launch.getInputs())
+      added.bytesRead += measure(input);
+    for (Value dest : launch.getDests())
+      added.bytesWritten += measure(dest);
+    share(launch.getDests(), launch.getResults());
   }
 
   /// What a loop finds or carries must last through all its iterations.

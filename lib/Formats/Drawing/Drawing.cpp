@@ -2,6 +2,7 @@
 
 #include "headrace/Dialect/DFG/IR/DFG.h"
 #include "headrace/Dialect/Host/IR/Host.h"
+#include "headrace/Dialect/Plugin/IR/Plugin.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/Support/JSON.h"
 
@@ -17,6 +18,8 @@ std::string toPrintable(StringRef text) {
 std::string describeOp(Operation *op) {
   if (auto node = dyn_cast<dfg::NodeOp>(op))
     return toPrintable(node.getOpType());
+  if (auto call = dyn_cast<plugin::CallOp>(op))
+    return toPrintable(call.getOpType());
   if (auto unary = dyn_cast<dfg::UnaryOp>(op))
     return stringifyEnum(unary.getKind()).str();
   if (auto binary = dyn_cast<dfg::BinaryOp>(op))
@@ -46,10 +49,10 @@ static Drawing::Kind classify(Operation *op) {
         .Default(Kind::Op);
   if (op->hasTrait<OpTrait::ConstantLike>())
     return Kind::Constant;
-  return isa<dfg::FeedOp, dfg::FetchOp>(op) ? Kind::Port
-         : isa<host::LaunchOp>(op)          ? Kind::Kernel
-         : op->hasAttr("variable")          ? Kind::State
-                                            : Kind::Op;
+  return isa<dfg::FeedOp, dfg::FetchOp>(op)          ? Kind::Port
+         : isa<host::LaunchOp, plugin::LaunchOp>(op) ? Kind::Kernel
+         : op->hasAttr("variable")                   ? Kind::State
+                                                     : Kind::Op;
 }
 
 /// Sizes, and memory that holds nothing yet, would bury the flow of the tensors.
@@ -170,6 +173,8 @@ private:
       box.device = toPrintable(node.getDevice().value_or(""));
     } else if (auto launch = dyn_cast<host::LaunchOp>(op)) {
       box.op = toPrintable(launch.getKernel());
+    } else if (auto foreign = dyn_cast<plugin::LaunchOp>(op)) {
+      box.op = toPrintable(foreign.getSymbol());
     } else if (auto name = op->getAttrOfType<StringAttr>("tensor_name")) {
       box.name = toPrintable(name);
     } else if (auto variable = op->getAttrOfType<StringAttr>("variable")) {

@@ -1,6 +1,7 @@
 """Cross-compiled models, linked by each target's own C compiler and run under its emulator."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -128,6 +129,15 @@ def test_an_application(graph, system):
     succeed(COMPILE, graph.save(), "--input", "x", "--input", "divisor", *outputs, *system.flags, "-o", model)
     result = system.start(system.link(HERE / "application.c", model))
     assert result.returncode == 0, result.stderr
+
+
+def test_a_plugins_kernel_is_linked_in(graph, normal, system):
+    library, source = graph.folder / "libaverage.so", next(REPOSITORY.glob("examples/**/moving_average.c"))
+    succeed("cc", "-shared", "-fPIC", f"-I{REPOSITORY}/include", source, "-o", library)
+    values, steps = normal(5, 7), np.arange(7)
+    smooth = graph.op("MovingAverage", graph.input(values), decay=0.25)
+    graph.expect(smooth, values @ np.triu(0.75 * 0.25 ** (steps - steps[:, None]).astype(float)))
+    check(graph, replace(system, compiler=(*system.compiler, source)), "--plugin", library)
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-heap"]], ids=["heap", "no-heap"])

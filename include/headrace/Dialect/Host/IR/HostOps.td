@@ -76,8 +76,7 @@ def Host_LaunchOp : Host_Op<"launch", [AllTypesMatch<["dest", "result"]>]> {
                        Variadic<AnyType>:$arguments);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
-    $kernel `(` $arguments `)` `into` $dest attr-dict
-    `:` `(` (type($arguments)^)? `)` `->` type($dest)
+    $kernel `(` $arguments `)` `into` $dest attr-dict `:` functional-type($arguments, $dest)
   }];
 }
 
