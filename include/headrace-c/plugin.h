@@ -40,7 +40,7 @@ static inline const headrace_attribute *headrace_find_attribute(const headrace_a
   for (; all->name; ++all)
     if (strcmp(all->name, name) == 0)
       return all;
-  return NULL;
+  return NULL; /* NOLINT(modernize-use-nullptr): this is C. */
 }
 
 /* A shape function runs in the compiler, where some sizes may not be known yet. It sees each of
