@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from commands import succeed
+from graphs import Tensor
 from numpy.testing import assert_allclose, assert_array_equal
 from plugin_builds import SOURCES, build_library
 
@@ -172,6 +173,16 @@ def test_sizes_may_vary_and_depend_on_the_data(ops, sess, normal):
             assert_allclose(sess.run(fetch, {x: value, limit: most}), expected, atol=1e-5)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"node 'Windows'.*the window is longer than the input"):
         sess.run(fetches[0], {x: normal(2), limit: 1})
+
+
+def test_an_exported_gradient_has_symbolic_sizes(ops, library, sess, graph, normal, tmp_path):
+    x = v1.placeholder(tf.float64, [None], name="x")
+    y = tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, ops.exponential(-y)), (0, x))[1]
+    tf.export(tmp_path / "model.so", {x: ["n"]}, tf.identity(tf.gradients(y, x)[0], name="slope"))
+    value = normal(7, dtype=np.float64)
+    graph.input(value, "x")
+    graph.expect(Tensor("slope", value.dtype), np.exp(-np.exp(-value) - value))
+    graph.check("--plugin", library, model=tmp_path / "model.so")
 
 
 def test_mistakes_in_a_node(ops, sess):

@@ -49,6 +49,19 @@ def test_run_loads_several_plugins(graph, library, average, normal, flags):
     assert_refused(graph.attempt([smooth], "--plugin", library), "unsupported ops: MovingAverage")
 
 
+@on_one_and_three_threads
+def test_independent_calls_keep_their_own_memory_and_report_a_failure(graph, average, normal, flags):
+    value, ends = normal(40, 300), []
+    x = graph.input(value, "x")
+    for decay in 0.25, 0.5, 0.75:
+        y = graph.op("MovingAverage", graph.op("Tanh", graph.op("MovingAverage", x, decay=decay)), decay=decay)
+        ends.append(graph.op("Neg", y))
+        graph.expect(ends[-1], -moving_average(np.tanh(moving_average(value, decay)), decay))
+    graph.check("--plugin", average, *flags)
+    ends.insert(1, graph.op("MovingAverage", graph.op("Log", x), name="spoiled"))
+    assert_refused(graph.attempt(ends, "--plugin", average, *flags), "node 'spoiled': the input has a NaN")
+
+
 def test_the_profile_names_a_plugins_kernel(graph, library):
     y = graph.op("ZeroOut", graph.input(np.int32([1, 2])), name="first")
     assert "zero_out_i32: first" in graph.attempt([y], "--plugin", library, "--profile").stdout
