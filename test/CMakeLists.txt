@@ -7,6 +7,10 @@ if(CUDA_HEADER_DIR)
   add_subdirectory(cuda_sim)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  add_subdirectory(fuzz)
+endif()
+
 add_test(NAME lit
   COMMAND ${Python3_EXECUTABLE} -c "from lit.main import main; main()"
           -sv ${CMAKE_CURRENT_SOURCE_DIR}

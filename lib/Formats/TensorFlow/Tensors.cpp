@@ -16,10 +16,12 @@ Type importType(DataType type, MLIRContext *context) {
 }
 
 DataType exportType(Type type) {
-  for (int number = DT_FLOAT; DataType_IsValid(number); ++number)
-    if (importType(static_cast<DataType>(number), type.getContext()) == type)
-      return static_cast<DataType>(number);
-  return DT_INVALID;
+  DataType found = DT_INVALID;
+  return type.isF32()                                                                ? DT_FLOAT
+         : type.isF64()                                                              ? DT_DOUBLE
+         : type.isF16()                                                              ? DT_HALF
+         : DataType_Parse("DT_" + StringRef(dfg::getTypeName(type)).upper(), &found) ? found
+                                                                                     : DT_INVALID;
 }
 
 /// The bytes of the values that are listed one by one.
