@@ -114,7 +114,9 @@ Tensor findFirstEqual(Tensor rows) {
   constexpr int64_t kMaxColumns = 256;
   int64_t columns = rows.dim(1).asConstant().value_or(INT64_MAX);
   if (columns > kMaxColumns)
-    throw NodeError("can only compare rows of a known size up to 256, got " + rows.dim(1).str());
+    throw NodeError("can only compare rows of a size up to 256 that is "
+                    "known at compile time, got " +
+                    rows.dim(1).str());
   // A stable sort by each column brings equal rows together, the first of them in front.
   for (int64_t column = 0; column < columns; ++column) {
     Tensor keys = reshape(sliceAxis(rows, 1, column, 1), count);

@@ -106,8 +106,8 @@ SmallVector<Value> IndexBuilder::toDynamicSizes(ArrayRef<IndexExpr> shape) {
 
 IndexExpr IndexBuilder::floorDiv(const IndexExpr &dividend, const IndexExpr &divisor) {
   // The division may be computed before the check that refuses a zero divisor.
-  if (divisor == 0 || divisor == -1)
-    return dividend * divisor;
+  if (divisor == 0)
+    return 0;
   if (std::optional<IndexExpr> quotient = dividend.divideExactly(divisor))
     return *quotient;
   if (!divisor.isConstant()) {

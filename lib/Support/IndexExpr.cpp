@@ -140,9 +140,11 @@ std::optional<IndexExpr> IndexExpr::divideExactly(const IndexExpr &divisor) cons
 
   IndexExpr result;
   for (Term &part : parts) {
-    if (part.coefficient % by.coefficient != 0)
+    // The lowest integer over -1 would trap.
+    if (by.coefficient != -1 && part.coefficient % by.coefficient != 0)
       return std::nullopt;
-    part.coefficient /= by.coefficient;
+    part.coefficient = by.coefficient == -1 ? wrappingMul(part.coefficient, -1)
+                                            : part.coefficient / by.coefficient;
     for (Value factor : by.factors) {
       auto *found = llvm::find(part.factors, factor);
       if (found == part.factors.end())

@@ -19,7 +19,8 @@ struct Points {
       : depth(indices.dim(-1).asDimension()) {
     if (depth < 0 || depth > std::ssize(shape))
       throw NodeError("indices " + toString(indices.shape()) + " do not fit shape " +
-                      toString(shape) + ": their last size must be known and at most its rank");
+                      toString(shape) + ": their last size must be " +
+                      (depth < 0 ? "known at compile time" : "at most its rank"));
     Shape outer(ArrayRef(indices.shape()).drop_back());
     sliced = join(outer, shape.drop_front(depth));
     rows = full(n.builder, n.builder.ir.getI64Type(), outer, 0);

@@ -18,7 +18,8 @@ struct Convolution {
     // Channels that are not known at compile time make one group, which the shape check confirms.
     if (n.getOpType().starts_with("Depthwise")) {
       if (inputs.asDimension() < 1)
-        throw NodeError("expected a filter with a known, positive number of channels, got " +
+        throw NodeError("expected a filter with a positive number of channels that is "
+                        "known at compile time, got " +
                         toString(taps));
       groups = inputs.getConstantTerm();
       taps.back() = taps.back() * std::exchange(inputs, 1);

@@ -132,3 +132,11 @@ def test_print_has_tensorflows_format(wrap):
     values = tf.range(10), {"k": tf.constant(1 / 3)}, tf.constant([[1.0, 0.1], [2.5, 1e10]]), tf.constant("a")
     wrap(lambda *x: tf.print("x:", *x, output_stream=stream))(*values)
     assert stream.getvalue() == "x: [0 1 2 ... 7 8 9] {'k': 0.333333343} [[1 0.1]\n [2.5 1e+10]] a\n"
+
+
+def test_ops_that_need_a_size_of_their_inputs_at_compile_time():
+    table, places = np.arange(12.0).reshape(3, 4), np.tile([[2, 1], [0, 3]], (50, 1))
+    assert tf.gather_nd(table, places).numpy().tolist() == [9, 3] * 50
+    assert tf.tensor_scatter_nd_add(table, places, np.ones(100))[2, 1] == 59
+    scaled = tf.nn.depthwise_conv2d(table.reshape(1, 3, 2, 2), [[[[1.0], [2.0]]]], [1] * 4, "SAME")
+    assert scaled.numpy().reshape(3, 4).tolist() == (table * [1, 2, 1, 2]).tolist()
