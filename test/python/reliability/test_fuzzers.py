@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from commands import BUILD, REPOSITORY
+from commands import BUILD, COMPILE, REPOSITORY, assert_refused, execute
 from graphs import Graph
 from test_random_graphs import RandomGraph
 
@@ -71,3 +71,12 @@ def test_reader(tmp_path, reader):
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
     assert result.returncode == 0, f"in {folder}:\n{result.stderr[-8000:]}"
     print(reader, *re.findall(r"DONE\s+(cov: \d+)", result.stderr), result.stderr.splitlines()[-1])
+
+
+def test_attention_with_no_heads_of_keys_is_refused(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["": 23]>
+        g (float[2,3,4,8] q, float[2,0,4,8] k) => (float[2,3,4,8] y) { y = Attention(q, k, k) }"""
+    )
+    onnx.save(model, tmp_path / "m.onnx")
+    assert_refused(execute(COMPILE, tmp_path / "m.onnx", "--emit=dfg"), "node 'y'")
