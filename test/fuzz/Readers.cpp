@@ -37,9 +37,8 @@ static void require(bool condition, const char *promise) {
 
 static void noteOutcome(StringRef text) {
   std::string words;
-  for (auto [position, part] : llvm::enumerate(llvm::split(text, '\'')))
-    if (position % 2 == 0)
-      llvm::copy_if(part, std::back_inserter(words), llvm::isAlpha);
+  for (; !text.empty(); text = text.split('\'').second.split('\'').second)
+    llvm::copy_if(text.split('\'').first, std::back_inserter(words), llvm::isAlpha);
   outcomes[llvm::xxh3_64bits(words) % std::size(outcomes)] = 1;
 }
 
