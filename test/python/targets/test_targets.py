@@ -19,7 +19,7 @@ ARM_HELPERS = "__aeabi_(u?[il]divmod|u?idiv|[fd]2u?lz|u?l2[fd])"
 ALLOWED_SYMBOLS = {
     "arm": ARM_HELPERS,
     "arm-neon": ARM_HELPERS,
-    "wasm32": "__stack_pointer|__indirect_function_table",
+    "wasm32": "__stack_pointer|__indirect_function_table|__extendhfsf2|__truncsfhf2",
     "windows": "malloc|___chkstk_ms",
 }
 SLIDING = {"strides": [1, 1, 1, 1], "padding": "SAME"}
@@ -73,6 +73,7 @@ def add_arithmetic(graph, normal):
     halves = normal(5, 7, dtype=np.float16)
     x = graph.input(halves)
     graph.expect(graph.op("Transpose", graph.op("Mul", x, x), [1, 0]), (halves * halves).T)
+    graph.expect(graph.cast(x, np.int64), np.trunc(halves))
     graph.expect(graph.op("Max", x, 1), halves.max(1))
     graph.expect(graph.op("Cumsum", x, 0), wide(halves).cumsum(0))
     for dtype, scale in ((np.int64, 1e12), (np.int32, 1e6), (np.int8, 30)):
