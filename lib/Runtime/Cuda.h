@@ -9,7 +9,7 @@ namespace headrace::runtime::cuda {
 // The part of the CUDA driver's API that the runtime uses, declared here so that it builds without
 // the toolkit.
 
-using Address = uint64_t;
+using Address = uintptr_t;
 /// A context, stream, module, function, graph or node.
 using Handle = void *;
 

@@ -39,8 +39,10 @@ static std::string formatAmount(double amount, StringRef unit) {
   if (std::isnan(amount))
     return "?";
   StringRef prefixes = " kMGTPE";
-  for (; amount >= 999.5 && prefixes.size() > 1; amount /= 1000)
+  while (amount >= 999.5 && prefixes.size() > 1) {
+    amount /= 1000;
     prefixes = prefixes.drop_front();
+  }
   StringRef prefix = prefixes.take_front().trim();
   const char *format = prefix.empty() || amount >= 99.95 ? "{0:F0} {1}{2}"
                        : amount >= 9.995                 ? "{0:F1} {1}{2}"

@@ -2,7 +2,7 @@
  * Headrace agree on the structs of abi.h. The arguments are the symbolic sizes. Standard input
  * holds the inputs' bytes. Each output is written as a line of its type and sizes, then its bytes.
  */
-#include "headrace-c/abi.h"
+#include "headrace-c/runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -107,6 +107,13 @@ int main(int argc, char **argv) {
                               .allocate = allocate,
                               .release = release,
                               .variables = make_variables};
+#ifdef WITH_RUNTIME
+  headrace_context *threads;
+  headrace_session *session;
+  check(headrace_context_create(3, &threads));
+  check(headrace_session_create(&model_model, threads, &session));
+  context = *headrace_session_context(session);
+#endif
   check(entry->invoke(&context, symbols, buffers));
   for (int64_t i = 0; i < entry->output_count; ++i) {
     const headrace_tensor_info *info = entry->outputs[i];

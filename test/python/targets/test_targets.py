@@ -1,6 +1,7 @@
 """Cross-compiled models, linked by each target's own C compiler and run under its emulator."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -97,6 +98,21 @@ def add_searches(graph, normal):
     graph.expect(doubled, table * 32)
 
 
+def add_branches(graph, normal):
+    """Long chains of small kernels, which need not wait for each other."""
+    for _ in range(3):
+        expected, weights = normal(2, 48), normal(48, 48) / 7
+        x, factor = graph.input(expected), graph.constant(weights)
+        for _ in range(40):
+            x, expected = graph.op("Tanh", graph.op("MatMul", x, factor)), np.tanh(wide(expected) @ weights)
+        graph.expect(x, expected)
+
+
+def test_branches(graph, normal, system):
+    add_branches(graph, normal)
+    check(graph, system)
+
+
 def test_gives_the_right_answers_and_needs_few_symbols(graph, normal, system, system_name):
     for add in (add_layers, add_arithmetic, add_searches):
         add(graph, normal)
@@ -130,6 +146,26 @@ def test_an_application(graph, system):
     succeed(COMPILE, graph.save(), "--input", "x", "--input", "divisor", *outputs, *system.flags, "-o", model)
     result = system.start(system.link(HERE / "application.c", model))
     assert result.returncode == 0, result.stderr
+
+
+def test_the_runtime_works_with_32_bits(graph, normal):
+    system, compiler, build = SYSTEMS["arm-neon"], "arm-linux-gnueabihf-g++", graph.folder / "runtime"
+    if system.find_missing_tools() or not shutil.which(compiler):
+        pytest.skip(f"needs {compiler} and qemu-arm")
+    toolchain = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_C_COMPILER={system.compiler[0]}"]
+    toolchain += [f"-DCMAKE_CXX_COMPILER={compiler}", "-DCMAKE_BUILD_TYPE=Unoptimized"]
+    succeed("cmake", "-S", REPOSITORY, "-B", build, "-G", "Ninja", "-DHEADRACE_BUILD_COMPILER=OFF", *toolchain)
+    succeed("ninja", "-C", build, "HeadraceRuntimeShared")
+    (library,) = build.rglob("libheadrace_runtime.so")
+
+    add_layers(graph, normal)
+    add_searches(graph, normal)
+    add_branches(graph, normal)
+    values, weights = normal(64, 64), normal(64, 64)
+    product = graph.op("MatMul", graph.input(values), weights)
+    graph.expect(forward(graph, "Assign", variable(graph, "kept", [64, 64]), product), wide(values) @ weights)
+    link = ("-DWITH_RUNTIME", "-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}")
+    check(graph, replace(system, compiler=(*system.compiler, *link)))
 
 
 def test_a_plugins_kernel_is_linked_in(graph, normal, system):
