@@ -13,4 +13,4 @@ headrace_library(HeadraceGraph
     Stages.cpp
     Subgraph.cpp
   LINK HeadraceDriver)
-set_source_files_properties(DiskCache.cpp PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(HeadraceGraph PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
