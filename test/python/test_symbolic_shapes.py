@@ -66,6 +66,17 @@ def test_matrices(tmp_path, build):
     check_at_each_size(tmp_path, build, {"x": "rows,columns", "y": "columns"}, sizes)
 
 
+def test_products_whose_rows_are_a_multiple_of_a_short_tile(tmp_path):
+    def build(graph, *arguments):
+        for x, a in zip(arguments[::2], arguments[1::2], strict=True):
+            for columns in (2, 7, 16, 24):
+                matrix = weights(3, columns)
+                graph.expect(graph.op("BatchMatMulV2", x, graph.input(matrix)), a @ matrix)
+
+    shapes = {f"x{rows}": f"batch,{rows},3" for rows in (2, 4, 8)}
+    check_at_each_size(tmp_path, build, shapes, [{"batch": batch} for batch in (1, 2, 4, 5, 67)])
+
+
 def test_images(tmp_path):
     def build(graph, x, a):
         for taps, strides, padding in [

@@ -3,6 +3,8 @@
 #include "Tasks.h"
 #include "llvm/ADT/SetVector.h"
 
+#include <numeric>
+
 namespace headrace::cpu {
 
 TaskEmitter::TaskEmitter(const Kernel &kernel, const Schedule &schedule, TileEmitter &tiles,
@@ -161,14 +163,17 @@ void TaskEmitter::emitProductRows(IndexExpr begin, const IndexExpr &end, const I
   heights.insert_range(std::array<int64_t, 4>{schedule.tileRows, std::max<int64_t>(shorter, 1),
                                               std::max<int64_t>(shorter / 2, 1), 1});
   tile.turns = indices.floorDiv(blockUnits * indices.floorDiv(rows, schedule.tileRows), chunks);
+  // The number of rows that are left is a multiple of this.
+  int64_t divisor = std::gcd(rows.getKnownDivisor(), schedule.tileRows);
   for (int64_t height : heights) {
     IndexExpr count = indices.floorDiv(end - begin, height);
     forEach(0, count, [&](const IndexExpr &number) {
       tile.turn = turn * schedule.tilesPerChunk + number;
       emitRows(begin + number * height, height, true);
     });
-    if (rows.divideExactly(height))
+    if (divisor % height == 0)
       return;
+    divisor = std::gcd(divisor, height);
     begin = begin + count * height;
     tile.turns = 1;
   }
