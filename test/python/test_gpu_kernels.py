@@ -71,6 +71,13 @@ def test_a_layer_norm_and_a_softmax_are_one_kernel(graph, normal, shape):
     assert list_kernels(graph)[0] == ["rows"]
 
 
+def test_a_gather_at_one_index_of_a_reduction(graph, normal):
+    a = normal(2, 3)
+    largest = graph.op("Max", graph.input(a), [0, 1], keep_dims=True)
+    graph.expect(graph.op("GatherV2", largest, graph.input(np.int32(0)), 0), [a.max()])
+    graph.check(*CUDA)
+
+
 def test_rows_too_long_for_registers(graph, normal):
     x = normal(2, 20_001)
     graph.expect(graph.op("LogSoftmax", graph.input(x)), np.log(reference.softmax(wide(x))))

@@ -153,7 +153,14 @@ void Kernel::probe() {
 
   SmallVector<std::pair<Value, IndexExpr>> offsets;
   emitter.probe = &offsets;
+  bool isIndirect = false;
   auto collect = [&](SmallVector<Access, 0> &accesses) {
+    // A gather at one index uses no loop's, but its address too is computed in the kernel.
+    for (const IndexExpr &offset : llvm::make_second_range(offsets))
+      for (const IndexExpr::Term &term : offset.getTerms())
+        isIndirect |= llvm::any_of(term.factors, [&](Value factor) {
+          return isa<OpResult>(factor) && factor.getParentBlock() == &scratch;
+        });
     for (auto &[tensor, offset] : std::exchange(offsets, {}))
       accesses.push_back({tensor, llvm::map_to_vector<4>(scratch.getArguments(), [&](Value loop) {
                             return offset.getCoefficientOf(loop);
@@ -171,7 +178,7 @@ void Kernel::probe() {
   isFixed = llvm::map_to_vector(scratch.getArguments(), [&](BlockArgument loop) {
     return !loop.use_empty() || findPadding(loop.getArgNumber());
   });
-  isLinear = !llvm::is_contained(isFixed, true);
+  isLinear = !isIndirect && !llvm::is_contained(isFixed, true);
   scratch.dropAllReferences();
 }
 
