@@ -11,16 +11,17 @@ from . import chart, machine, onnx_models, report
 from .comparison import compare_all
 from .compiler import compile_workload, measure_footprint
 from .eager import compare_eager
-from .engines import HEADRACE, PEERS, Loader, Setting, load_headrace, load_library
+from .engines import HEADRACE, PEERS, Loader, Setting, find_package, load_headrace, load_library
 from .errors import BenchmarkError
 from .files import Workload, write_workloads
 from .isolation import in_new_process
+from .parallel import compare_parallel
 from .programs import PROGRAMS
 from .sessions import compare_programs, time_import
 from .timing import Schedule
 from .workloads import KERNELS, MODELS, SWEEP
 
-PARTS = ["compile", "models", "symbolic", "kernels", "sweep", "onnx", "sessions", "eager"]
+PARTS = ["compile", "models", "symbolic", "kernels", "sweep", "onnx", "sessions", "eager", "parallel"]
 ONNX_MODELS = ["resnet50", "mobilenet_v2", "encoder_128", "lstm", "super_resolution"]
 SYMBOLIC_MODELS = ["resnet50", "mobilenet_v2"]
 
@@ -123,6 +124,10 @@ def time_eager(_: list[Workload], args: argparse.Namespace) -> str:
     return report.eager(in_new_process(compare_eager, Schedule(2 * args.rounds, seconds_per_turn=0.2), args.build))
 
 
+def time_parallel(_: list[Workload], args: argparse.Namespace) -> str:
+    return in_new_process(compare_parallel, Schedule(args.rounds, seconds_per_turn=0.3), find_package(args.build))
+
+
 def run(args: argparse.Namespace) -> None:
     parts = {
         "compile": (time_compiler, args.models),
@@ -133,6 +138,7 @@ def run(args: argparse.Namespace) -> None:
         "onnx": (time_onnx, [name for name in args.models if name in ONNX_MODELS]),
         "sessions": (time_sessions, []),
         "eager": (time_eager, []),
+        "parallel": (time_parallel, []),
     }
     names = list(dict.fromkeys(name for part in args.parts for name in parts[part][1]))
     workloads = dict(zip(names, in_new_process(write_workloads, names, args.build / "benchmarks"), strict=True))
@@ -141,7 +147,7 @@ def run(args: argparse.Namespace) -> None:
     print(machine.describe(), end="\n\n", flush=True)
     for part in args.parts:
         measure, chosen = parts[part]
-        if chosen or part in ("onnx", "sessions", "eager"):
+        if chosen or part in ("onnx", "sessions", "eager", "parallel"):
             print(measure([workloads[name] for name in chosen], args), flush=True)
 
 

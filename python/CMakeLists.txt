@@ -18,7 +18,8 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_build_library(nanobind-static AS_SYSINCLUDE)
 headrace_library(HeadraceBindings
   SOURCES native/Conversions.cpp native/DeviceArray.cpp native/FileBindings.cpp
-          native/GraphBindings.cpp native/PluginBindings.cpp native/SessionBindings.cpp
+          native/GraphBindings.cpp native/PluginBindings.cpp native/PythonHost.cpp
+          native/SessionBindings.cpp
   LINK HeadraceCompiler)
 target_include_directories(HeadraceBindings SYSTEM PUBLIC
   $<TARGET_PROPERTY:nanobind-static,INTERFACE_INCLUDE_DIRECTORIES> ${Python_NumPy_INCLUDE_DIRS})

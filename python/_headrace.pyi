@@ -79,18 +79,48 @@ class Step:
 
 class Session:
     random_state: tuple[int, int]
-    def __init__(self, threads: int, device: str, precision: str, is_soft: bool, gpu_limit: int, /) -> None: ...
+    def __init__(
+        self,
+        threads: int,
+        device: str,
+        precision: str,
+        is_soft: bool,
+        gpu_limit: int,
+        cpu_count: int = 1,
+        task_threads: int = 0,
+        may_span: bool = False,
+        logs: bool = False,
+    ) -> None: ...
+    def list_devices(self) -> list[str]: ...
+    def find_ranks(self, graph: Graph, /) -> tuple[int, int]:
+        """This process's rank among those that run the graph together, and their number."""
+
+    def run_tasks(self, after: Sequence[Sequence[int]], run: Callable[[int], None], /) -> None:
+        """Runs each task on the session's threads once those listed for it have, and raises the first exception."""
+
     def close(self) -> None: ...
     def prepare(
         self, graph: Graph, request: _Request, /
-    ) -> list[tuple[Step, list[_TensorId], list[_TensorId], int | None]]:
-        """The stages of a run: a step, its feeds, its fetches, and a node that Python must then run."""
+    ) -> list[tuple[Step, list[_TensorId], list[_TensorId], int | None, list[int], list[int]]]:
+        """The stages of a run: a step, its feeds, its fetches, a node for Python, and the tasks that those await."""
 
     def read_variable(self, graph: Graph, node: int, /) -> NDArray[Any] | None: ...
     def write_variable(self, graph: Graph, node: int, element_type: str, value: Any, /) -> None: ...
     def load(
         self, path: str, signature: str, inputs: Sequence[str], outputs: Sequence[str], /
     ) -> tuple[Step, list[str], list[str]]: ...
+
+def join_cluster() -> tuple[int, int]:
+    """This process's rank, and the number of ranks."""
+
+class Timeline:
+    def __init__(self) -> None: ...
+    def to_json(self) -> str: ...
+
+def set_timeline(timeline: Timeline | None, /) -> Timeline | None:
+    """Makes the runs that start from now on record into it, and returns the one before."""
+
+def record_callback(name: str, function: Callable[[], Any], /) -> Any: ...
 
 class DeviceArray:
     @property

@@ -16,6 +16,8 @@ int main(int argc, char **argv) {
   cl::opt<bool> benchmark("benchmark", cl::desc("Print the time of a run"));
   cl::opt<bool> profile("profile",
                         cl::desc("Print the time of each kernel, with its source nodes"));
+  cl::opt<std::string> trace("trace", cl::value_desc("FILE.json"),
+                             cl::desc("Write the timeline of a run, for Perfetto"));
   cl::ParseCommandLineOptions(
       argc, argv,
       "Compiles a model (SavedModel, .pb, .pbtxt, .meta, .onnx or .mlir) for the given inputs, or "
@@ -29,5 +31,6 @@ int main(int argc, char **argv) {
   command.threads = threads;
   command.benchmark = benchmark;
   command.profile = profile;
+  command.tracePath = trace;
   return execute(command);
 }

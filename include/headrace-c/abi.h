@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-#define HEADRACE_ABI_VERSION 2
+#define HEADRACE_ABI_VERSION 3
 
 /* Blocks from `allocate`, and a caller's workspace, start at a multiple of this. */
 #define HEADRACE_ALIGNMENT 64
@@ -27,6 +27,7 @@ typedef enum headrace_status {
   HEADRACE_UNINITIALIZED = 8,
   HEADRACE_NO_DEVICE = 9,
   HEADRACE_DEVICE_ERROR = 10,
+  HEADRACE_CLUSTER_ERROR = 11,
   HEADRACE_FIRST_FAULT = 32
 } headrace_status;
 
@@ -49,6 +50,17 @@ typedef struct headrace_variable {
 /* Runs tasks `begin` to `end - 1` of a kernel. */
 typedef void (*headrace_tasks)(const void *arguments, int64_t begin, int64_t end);
 
+/* Runs one task of a model's graph, and returns a status. */
+typedef int (*headrace_graph_task)(void *frame, int64_t task);
+
+/* A task's place in its graph. The tasks that wait for it are `successor_count` entries of the
+ * graph's list, from `first_successor` on. They all have higher numbers. */
+typedef struct headrace_task_info {
+  int32_t predecessor_count;
+  int32_t first_successor;
+  int32_t successor_count;
+} headrace_task_info;
+
 /* A dense, row-major tensor that passes between a model and `call_host`. */
 typedef struct headrace_tensor {
   const char *element_type; /* As NumPy spells it, such as "float32". */
@@ -58,7 +70,9 @@ typedef struct headrace_tensor {
 } headrace_tensor;
 
 /* A model's only way to the outside. Any function may be null, and a null context is one whose
- * functions all are. A copy of a context, with some fields changed, is a context too. */
+ * functions all are. A copy of a context, with some fields changed, is a context too. With
+ * `run_graph`, one run may call `parallel_for`, `allocate`, `release`, `is_cancelled`, `trace` and
+ * `call_host` from several threads at once. */
 struct headrace_context {
   uint32_t size;        /* sizeof(headrace_context) */
   uint32_t abi_version; /* HEADRACE_ABI_VERSION */
@@ -86,7 +100,7 @@ struct headrace_context {
    * the answer is zero. */
   uint64_t (*next_random_run)(const headrace_context *context);
 
-  /* Called on the calling thread before (`done` is 0) and after (1) each kernel. `nodes` is a
+  /* Called on the launching thread before (`done` is 0) and after (1) each kernel. `nodes` is a
    * static string that names the kernel and its source nodes. */
   void (*trace)(const headrace_context *context, int64_t launch, const char *nodes, int done);
 
@@ -98,13 +112,20 @@ struct headrace_context {
 
   /* Runs a node, such as a PyFunc, that the application implements and knows by `target`. The model
    * gives each output's element type and rank. The function sets its shape and data, which must
-   * last until its next call in this run or until the run ends. Non-zero, or no function, is a
-   * fault. */
+   * last until the same thread's next call in this run, or until the run ends. Non-zero, or no
+   * function, is a fault. Targets that start with "headrace." belong to the runtime; see cluster.h.
+   */
   int (*call_host)(const headrace_context *context, const char *target, int64_t input_count,
                    const headrace_tensor *inputs, int64_t output_count, headrace_tensor *outputs);
 
   /* Since version 2. The GPU, if the context is from headrace_context_create_cuda. */
   const headrace_device *device;
+
+  /* Since version 3. Runs each of `count` tasks once its predecessors are done, on any threads.
+   * After a failure it sets `*stop`, which ends the tasks' loops, starts no more tasks, and returns
+   * that status when the others have ended. If null, the calling thread runs them in order. */
+  int (*run_graph)(const headrace_context *context, int64_t count, const headrace_task_info *tasks,
+                   const int32_t *successors, headrace_graph_task run, void *frame, int32_t *stop);
 };
 
 /* A size that the entry point's `measure` gives, or that an allocated output comes with. */

@@ -56,7 +56,8 @@ struct headrace_device {
   /* Waits for the kernels launched so far, and copies from the device. */
   int (*read)(const headrace_context *context, void *to, const void *from, int64_t bytes);
 
-  /* Starts the kernels launched so far, and gives their CUstream, for a plugin to add its own. */
+  /* Since version 3. Starts the kernels launched so far, and gives their CUstream, for a plugin to
+   * add its own. */
   int (*get_stream)(const headrace_context *context, void **stream);
 };
 

@@ -11,16 +11,22 @@ extern "C" {
 
 #define HEADRACE_MAX_THREADS 1024
 
-/* Makes a context that runs kernels on `threads` threads, the calling one included. Zero means one
- * for each processor that the process may use. The caller owns `*out_context`, which is null after
- * a failure.
+/* Makes a context that runs kernels and tasks on `threads` threads, the calling one included. Zero
+ * means one for each processor that the process may use. The caller owns `*out_context`, which is
+ * null after a failure.
  *
  * Any number of models and threads may use one context at once. A kernel that finds the pool busy
- * runs on its calling thread. */
+ * starts on its calling thread alone. */
 headrace_status headrace_context_create(int threads, headrace_context **out_context);
 
-/* The same, for models that were compiled with `--device cuda`, on GPU number `gpu`. It opens the
- * CUDA driver, and returns HEADRACE_NO_DEVICE if that or the GPU is missing.
+/* The same, with separate limits on the threads that split one kernel, and on those that run
+ * independent tasks. One pool serves both, and has as many threads as the higher limit. Zero task
+ * threads means as many as for kernels. */
+headrace_status headrace_context_create_with_limits(int kernel_threads, int task_threads,
+                                                    headrace_context **out_context);
+
+/* As headrace_context_create, for models that were compiled with `--device cuda`, on GPU number
+ * `gpu`. It opens the CUDA driver, and returns HEADRACE_NO_DEVICE if that or the GPU is missing.
  *
  * Each input and output of such a model may be in the host's memory or in the GPU's. A run returns
  * when its outputs are complete. */

@@ -4,6 +4,7 @@ headrace_library(HeadraceCodegen
     CPU/ChainEmitter.cpp
     CPU/EmitKernels.cpp
     CPU/ExpandMath.cpp
+    CPU/FormTasks.cpp
     CPU/PackWeights.cpp
     CPU/RegisterTile.cpp
     CPU/Routines.cpp
@@ -14,6 +15,7 @@ headrace_library(HeadraceCodegen
     CPU/VectorMath.cpp
     CPU/Winograd.cpp
     Common/Chains.cpp
+    Common/Dependencies.cpp
     Common/Destinations.cpp
     Common/ElementEmitter.cpp
     Common/ElementMemory.cpp
@@ -23,6 +25,7 @@ headrace_library(HeadraceCodegen
     Common/HostToLLVM.cpp
     Common/Kernel.cpp
     Common/KernelBuilder.cpp
+    Common/LentResults.cpp
     Common/MergeKernels.cpp
     Common/Number.cpp
     Common/OutlineRoutines.cpp
@@ -30,6 +33,9 @@ headrace_library(HeadraceCodegen
     Common/PlanMemory.cpp
     Common/PluginLaunch.cpp
     Common/Stages.cpp
+    Common/TaskFrame.cpp
+    Common/TaskOrder.cpp
+    Common/TaskSplit.cpp
     Common/WorkspaceLayout.cpp
     GPU/BlockBuilder.cpp
     GPU/EmitKernels.cpp

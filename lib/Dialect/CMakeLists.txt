@@ -2,6 +2,7 @@ headrace_library(HeadraceDFG
   SOURCES
     DFG/IR/ContractionOps.cpp
     DFG/IR/ControlFlowOps.cpp
+    DFG/IR/DeviceName.cpp
     DFG/IR/Dialect.cpp
     DFG/IR/ElementwiseOps.cpp
     DFG/IR/GeneratedOps.cpp
@@ -9,6 +10,7 @@ headrace_library(HeadraceDFG
     DFG/IR/GraphOps.cpp
     DFG/IR/GraphWalk.cpp
     DFG/IR/MovementOps.cpp
+    DFG/IR/Origin.cpp
     DFG/IR/ReductionOps.cpp
     DFG/IR/SequentialOps.cpp
     DFG/IR/ShapeContext.cpp
@@ -26,12 +28,18 @@ headrace_library(HeadraceDFGTransforms
     DFG/Transforms/Feed.cpp
     DFG/Transforms/FoldConstants.cpp
     DFG/Transforms/HoistFromLoops.cpp
+    DFG/Transforms/LowerExchanges.cpp
     DFG/Transforms/MovementPatterns.cpp
+    DFG/Transforms/OpDevices.cpp
+    DFG/Transforms/OrderEffects.cpp
+    DFG/Transforms/Partition.cpp
+    DFG/Transforms/Place.cpp
     DFG/Transforms/Prune.cpp
     DFG/Transforms/RaiseControlFlow.cpp
     DFG/Transforms/ReductionPatterns.cpp
     DFG/Transforms/Schedule.cpp
     DFG/Transforms/SinkTransposes.cpp
+    DFG/Transforms/SizeValues.cpp
   LINK HeadraceDFG HeadraceEvaluator)
 
 headrace_library(HeadraceHost SOURCES Host/IR/Host.cpp LINK HeadraceSupport)

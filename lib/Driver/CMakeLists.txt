@@ -23,6 +23,7 @@ headrace_library(HeadraceDriver
     ObjectBuilder.cpp
     Pipelines.cpp
     Platform.cpp
+    Timeline.cpp
     Timing.cpp
   LINK HeadraceCodegen HeadraceConversion HeadraceFormats HeadraceRuntime ${CMAKE_DL_LIBS})
 headrace_embed(HeadraceDriver Support.ll)

@@ -282,6 +282,9 @@ static Error runAndSave(const RunCommand &command, const LoadedModel &model,
   for (auto [position, path] : files)
     if (Error error = writeNpy(invocation.getOutput(position), path))
       return error;
+  if (!command.tracePath.empty())
+    if (Error error = trace(invocation, running, command.tracePath))
+      return error;
   if (Error error = command.profile ? profile(invocation, running, llvm::outs()) : Error::success())
     return error;
   return command.benchmark ? benchmark(invocation, running, llvm::outs()) : Error::success();

@@ -18,7 +18,7 @@ static constexpr StringLiteral kSupport =
 #include "Support.ll.inc"
     ;
 static_assert(offsetof(headrace_context, call_host) == 8 + 12 * sizeof(void *) &&
-                  offsetof(headrace_context, device) == 8 + 13 * sizeof(void *),
+                  offsetof(headrace_context, run_graph) == 8 + 14 * sizeof(void *),
               "Support.ll repeats the layout of the context");
 
 static void setProcessor(llvm::Function &function, const cpu::Target &target) {
@@ -99,8 +99,9 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
                                       module.getFunction(entry + ".measure" + suffix)});
     // A host program only passes addresses, and optimizing a long one takes quadratic time.
     constexpr unsigned kMaxOptimizedInstructions = 4000;
-    if (variant.invoke->getInstructionCount() > kMaxOptimizedInstructions)
-      leaveUnoptimized(*variant.invoke);
+    for (llvm::Function *program : {variant.invoke, module.getFunction(entry + ".task" + suffix)})
+      if (program && program->getInstructionCount() > kMaxOptimizedInstructions)
+        leaveUnoptimized(*program);
     if (parts.deviceCode)
       variant.invoke = wrapForDevice(
           *variant.invoke, *module.getFunction("headrace.run_on_device" + suffix), number);

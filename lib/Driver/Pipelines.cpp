@@ -55,6 +55,7 @@ void buildOptimizePipeline(OpPassManager &pipeline) {
 }
 
 void buildKernelPipeline(OpPassManager &pipeline, const CpuOptions &options) {
+  pipeline.addNestedPass<func::FuncOp>(dfg::createLowerExchanges());
   pipeline.addNestedPass<func::FuncOp>(createSelectPluginKernels({"cpu"}));
   pipeline.addNestedPass<func::FuncOp>(createDFGToLinalg());
   if (options.winograd)
@@ -66,6 +67,7 @@ void buildKernelPipeline(OpPassManager &pipeline, const CpuOptions &options) {
   pipeline.addPass(createMergeKernels());
   pipeline.addPass(createChainKernels({options.triple, options.cpu}));
   pipeline.addPass(createMergeKernels());
+  pipeline.addPass(createFormTasks({options.triple, options.cpu}));
   pipeline.addPass(createPlanMemory());
 }
 
@@ -76,6 +78,7 @@ void buildLLVMPipeline(OpPassManager &pipeline, const CpuOptions &options) {
 }
 
 void buildGpuKernelPipeline(OpPassManager &pipeline) {
+  pipeline.addNestedPass<func::FuncOp>(dfg::createLowerExchanges());
   pipeline.addNestedPass<func::FuncOp>(createSelectPluginKernels({"cuda"}));
   pipeline.addNestedPass<func::FuncOp>(createDFGToLinalg());
   pipeline.addPass(createNarrowOperands());

@@ -4,15 +4,16 @@
 
 ; size, abi_version, runtime, user_data, parallel_for (4), allocate (5), release (6), workspace (7),
 ; workspace_size (8), is_cancelled (9), next_random_run (10), trace (11), variables (12), session,
-; call_host (14), device (15)
-%context = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
+; call_host (14), device (15), run_graph (16)
+%context = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr,
+                  ptr }
 ; A block and its capacity. The function that holds the slot owns the block unless that is zero.
 %slot = type { ptr, i64 }
 
 @headrace.null_context = private unnamed_addr constant %context
     { i32 ptrtoint (ptr getelementptr (%context, ptr null, i32 1) to i32),
-      i32 2, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null,
-      ptr null, ptr null, ptr null, ptr null, ptr null, ptr null }
+      i32 3, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null,
+      ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null }
 ; Exports.cpp defines the descriptor.
 @headrace.model = external constant i8
 
@@ -233,6 +234,34 @@ here:
   ret void
 }
 
+; The table holds a headrace_task_info for each task, and then the successors. The frame starts with
+; the flag that stops the tasks.
+define i32 @headrace.run_graph(ptr %context, i64 %count, ptr %table, ptr %run, ptr %frame) {
+entry:
+  %scheduler.address = getelementptr %context, ptr %context, i64 0, i32 16
+  %is_whole = call i1 @headrace.holds(ptr %context, ptr %scheduler.address)
+  br i1 %is_whole, label %whole, label %loop
+whole:
+  %scheduler = load ptr, ptr %scheduler.address
+  %is_missing = icmp eq ptr %scheduler, null
+  br i1 %is_missing, label %loop, label %threads
+threads:
+  %successors = getelementptr [3 x i32], ptr %table, i64 %count
+  %result = call i32 %scheduler(ptr %context, i64 %count, ptr %table, ptr %successors, ptr %run,
+                                ptr %frame, ptr %frame)
+  ret i32 %result
+loop:
+  %task = phi i64 [ 0, %entry ], [ 0, %whole ], [ %next, %loop ]
+  %status = call i32 %run(ptr %frame, i64 %task)
+  %next = add i64 %task, 1
+  %has_more = icmp ult i64 %next, %count
+  %is_fine = icmp eq i32 %status, 0
+  %goes_on = and i1 %has_more, %is_fine
+  br i1 %goes_on, label %loop, label %done
+done:
+  ret i32 %status
+}
+
 ; The functions of a headrace_device are run (0), launch (1), constant (2), read (3) and
 ; get_stream (4).
 define ptr @headrace.device_function(ptr %context, i64 %number) alwaysinline {
@@ -281,6 +310,13 @@ define i32 @headrace.read_device(ptr %context, ptr %to, ptr %from, i64 %bytes) {
 }
 
 define i32 @headrace.device_stream(ptr %context, ptr %stream) {
+  %version.address = getelementptr %context, ptr %context, i64 0, i32 1
+  %version = load i32, ptr %version.address
+  %is_known = icmp uge i32 %version, 3
+  br i1 %is_known, label %ask, label %too_old
+too_old:
+  ret i32 2
+ask:
   %get = call ptr @headrace.device_function(ptr %context, i64 4)
   %status = tail call i32 %get(ptr %context, ptr %stream)
   ret i32 %status

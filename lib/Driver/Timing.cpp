@@ -1,5 +1,8 @@
 #include "headrace/Driver/Timing.h"
 
+#include "headrace/Dialect/DFG/IR/DeviceName.h"
+#include "headrace/Driver/Timeline.h"
+#include "headrace/Support/Files.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <chrono>
@@ -87,6 +90,8 @@ Error profile(Invocation &invocation, const headrace_context &context, raw_ostre
   traced.user_data = &recorder;
   traced.trace = Recorder::trace;
   traced.parallel_for = Recorder::runTasks;
+  // Kernels that overlapped would lengthen each other.
+  traced.run_graph = nullptr;
   std::vector<double> times;
   if (Error error = timeRuns(invocation, traced, 1000, times))
     return error;
@@ -114,6 +119,17 @@ Error profile(Invocation &invocation, const headrace_context &context, raw_ostre
     out << llvm::formatv("{0,18:p1}         in kernels with fewer than {1} tasks\n", narrow / total,
                          kManyCores);
   return Error::success();
+}
+
+Error trace(Invocation &invocation, const headrace_context &context, StringRef path) {
+  Timeline timeline;
+  Timeline::Probe probe(timeline, context,
+                        dfg::DeviceName{0, context.device ? "GPU" : "CPU"}.str());
+  // Writing the outputs has let the threads fall asleep.
+  for (const headrace_context *used : {&context, &probe.getContext()})
+    if (Error error = invocation.run(used))
+      return error;
+  return writeFile(path, timeline.toJson());
 }
 
 } // namespace headrace

@@ -9,8 +9,12 @@ headrace_library(HeadraceGraph
     Graph.cpp
     GraphDef.cpp
     Inference.cpp
+    Parts.cpp
+    Run.cpp
     Session.cpp
     Stages.cpp
     Subgraph.cpp
+    TaskGraph.cpp
+    Transfers.cpp
   LINK HeadraceDriver)
 target_compile_definitions(HeadraceGraph PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")

@@ -55,7 +55,7 @@ Expected<LoadedStep> loadStep(std::shared_ptr<Session> session, StringRef path, 
   SmallVector<std::string> outputs;
   std::shared_ptr<llvm::WritableMemoryBuffer> bytecode;
   // The devices that a file names are those of the machine that it was made on.
-  Expected<std::optional<Gpu>> gpu = session->place({});
+  Expected<std::optional<Gpu>> gpu = session->getPlacement().openDefaultGpu();
   if (!gpu)
     return gpu.takeError();
   {

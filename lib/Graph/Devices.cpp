@@ -1,7 +1,9 @@
 #include "headrace/Graph/Devices.h"
 
+#include "headrace-c/cluster.h"
 #include "headrace-c/runtime.h"
-#include "headrace/Graph/Status.h"
+#include "headrace/Dialect/DFG/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
 
 #include <map>
 #include <mutex>
@@ -23,41 +25,77 @@ Expected<Gpu> Gpu::open(int ordinal) {
   return gpu;
 }
 
-/// The number in a name like "/job:worker/device:GPU:1" or "/gpu:0".
-static std::optional<int> findGpuOrdinal(StringRef device) {
-  for (StringRef part : llvm::split(device, '/')) {
-    part.consume_front("device:");
-    auto [type, index] = part.split(':');
-    if (int ordinal = 0; type.equals_insensitive("gpu"))
-      return index.getAsInteger(10, ordinal) ? 0 : ordinal;
-  }
-  return std::nullopt;
+Expected<Ranks> Ranks::join() {
+  Ranks ranks;
+  if (headrace_cluster_join(&ranks.own, &ranks.size) != HEADRACE_OK)
+    return makeError(Status::Unavailable, headrace_last_error());
+  return ranks;
 }
 
-Expected<std::optional<Gpu>> Placement::choose(ArrayRef<dfg::NodeOp> nodes) const {
-  std::optional<Gpu> chosen;
-  std::optional<int> missing;
-  for (dfg::NodeOp node : nodes) {
-    std::optional<int> ordinal = findGpuOrdinal(node.getDevice().value_or(""));
-    if (!ordinal || ordinal == missing || (chosen && chosen->ordinal == ordinal))
-      continue;
-    Expected<Gpu> gpu = *ordinal < gpuLimit ? Gpu::open(*ordinal)
-                                            : makeError(Status::InvalidArgument,
-                                                        "the session's device_count hides it");
-    std::string problem = !gpu     ? llvm::toString(gpu.takeError())
-                          : chosen ? "one run cannot use two GPUs"
-                                   : "";
-    if (problem.empty())
-      chosen = *gpu;
-    else if (isSoft)
-      missing = ordinal;
-    else
-      return makeError(Status::InvalidArgument, "cannot place node '" + node.getNodeName() +
-                                                    "' on '" + *node.getDevice() + "': " + problem);
-  }
-  if (chosen || !prefersGpu || gpuLimit == 0)
-    return chosen;
+static bool namesDevice(ModuleOp module, function_ref<bool(const dfg::DeviceName &)> isWanted) {
+  DenseSet<StringAttr> seen;
+  for (auto graph : module.getOps<dfg::GraphOp>())
+    for (auto node : graph.getOps<dfg::NodeOp>())
+      for (StringAttr device :
+           {node.getDeviceAttr(), node.getNodeAttrs().getAs<StringAttr>(dfg::kHomeAttr)})
+        if (device && seen.insert(device).second)
+          if (std::optional name = dfg::DeviceName::parse(device); name && isWanted(*name))
+            return true;
+  return false;
+}
+
+Expected<std::optional<Gpu>> Placement::openDefaultGpu() const {
+  if (!prefersGpu || gpuLimit == 0)
+    return std::nullopt;
   return Gpu::open(0);
+}
+
+Expected<Ranks> Placement::findRanks(ModuleOp library) const {
+  if (maySpan && namesDevice(library, [](const dfg::DeviceName &name) { return name.task > 0; }))
+    return Ranks::join();
+  return Ranks();
+}
+
+SmallVector<dfg::DeviceName> Placement::listDevices(Ranks ranks) const {
+  SmallVector<dfg::DeviceName> names;
+  int gpuCount = gpuLimit == 0 ? 0 : std::min(gpuLimit, headrace_cuda_device_count());
+  for (int task = 0; task < ranks.size; ++task)
+    for (int index = 0; index < cpuCount + gpuCount; ++index)
+      names.push_back(index < cpuCount ? dfg::DeviceName{task, "CPU", index}
+                                       : dfg::DeviceName{task, "GPU", index - cpuCount});
+  return names;
+}
+
+FailureOr<SmallVector<dfg::DeviceName, 1>> Placement::apply(ModuleOp module, Ranks ranks) const {
+  // Counting the GPUs starts their driver.
+  bool wantsGpu =
+      gpuLimit > 0 && (prefersGpu || namesDevice(module, std::mem_fn(&dfg::DeviceName::isGpu)));
+  int gpuCount = wantsGpu ? std::min(gpuLimit, headrace_cuda_device_count()) : 0;
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(dfg::createPlace({ranks.size, cpuCount, gpuCount, prefersGpu, isSoft}));
+  if (failed(passes.run(module)))
+    return wantsGpu && gpuCount == 0 ? emitError(module.getLoc(), headrace_last_error())
+                                     : failure();
+  SmallVector<dfg::DeviceName, 1> memories;
+  for (StringRef device :
+       module->getAttrOfType<ArrayAttr>(dfg::kDevicesAttr).getAsValueRange<StringAttr>())
+    if (dfg::DeviceName name = dfg::DeviceName::parse(device)->getMemory();
+        !llvm::is_contained(memories, name))
+      memories.push_back(name);
+  if (memories.empty())
+    memories.push_back({0, prefersGpu && gpuCount > 0 ? "GPU" : "CPU", 0});
+  return memories;
+}
+
+std::string describePlacement(ModuleOp module) {
+  std::string text;
+  for (auto graph : module.getOps<dfg::GraphOp>())
+    for (auto node : graph.getOps<dfg::NodeOp>())
+      if (node.getDevice())
+        text += llvm::formatv("{0}: ({1}): {2}\n", node.getNodeName(), node.getOpType(),
+                              dfg::DeviceName::parse(*node.getDevice())->getFullName());
+  return text;
 }
 
 } // namespace headrace::graph

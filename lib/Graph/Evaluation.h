@@ -1,7 +1,7 @@
 #ifndef HEADRACE_LIB_GRAPH_EVALUATION_H
 #define HEADRACE_LIB_GRAPH_EVALUATION_H
 
-#include "Call.h"
+#include "Run.h"
 #include "headrace-c/runtime.h"
 
 namespace headrace::graph {

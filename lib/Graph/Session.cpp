@@ -1,11 +1,10 @@
 #include "headrace/Graph/Session.h"
 
 #include "Call.h"
-#include "DiskCache.h"
 #include "Evaluation.h"
+#include "TaskGraph.h"
 #include "Workbench.h"
 #include "headrace-c/runtime.h"
-#include "headrace/Driver/Compiler.h"
 #include "headrace/OpLibrary/Registry.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -47,14 +46,26 @@ struct Session::Runtime : SharedState {
   std::shared_ptr<Workbench> evaluatorBench;
 };
 
-Expected<std::shared_ptr<Session>> Session::create(int threads, Placement placement) {
+Expected<std::shared_ptr<Session>> Session::create(int threads, Placement placement,
+                                                   int taskThreads) {
   auto session = std::make_shared<Session>();
   session->placement = placement;
   Runtime &runtime = *(session->runtime = std::make_shared<Runtime>());
-  if (headrace_context_create(threads, &runtime.threads) != HEADRACE_OK ||
+  if (headrace_context_create_with_limits(threads, taskThreads, &runtime.threads) != HEADRACE_OK ||
       headrace_session_create(nullptr, runtime.threads, &runtime.variables) != HEADRACE_OK)
     return makeError(Status::WrongValue, headrace_last_error());
   return session;
+}
+
+bool Session::runTasks(ArrayRef<std::vector<int32_t>> after, function_ref<bool(int64_t)> runTask,
+                       Host &host) {
+  std::shared_ptr<Runtime> kept = runtime;
+  // In a closed session, the first step says so.
+  headrace_context none{};
+  bool succeeded = false;
+  host.unlocked(
+      [&] { succeeded = runTaskGraph(kept ? *kept->threads : none, after, runTask, host); });
+  return succeeded;
 }
 
 void Session::close() {
@@ -113,16 +124,17 @@ struct Step::Evaluated {
 
 struct Step::Variant {
   ~Variant() {
-    if (std::shared_ptr<Session::Runtime> owner = runtime.lock())
-      headrace_session_remove_model(owner->variables, &model.getDescriptor());
-    if (gpu)
-      headrace_device_unload(gpu->context.get(), &model.getDescriptor());
+    for (const Part &part : parts.own) {
+      if (std::shared_ptr<Session::Runtime> owner = runtime.lock())
+        headrace_session_remove_model(owner->variables, &part.model.getDescriptor());
+      if (part.gpu)
+        headrace_device_unload(part.gpu->context.get(), &part.model.getDescriptor());
+    }
   }
 
-  LoadedModel model;
-  bool isSalted, writesVariables;
+  Parts parts;
+  bool isSalted, usesVariables, writesVariables;
   std::weak_ptr<Session::Runtime> runtime;
-  std::optional<Gpu> gpu;
 };
 
 Expected<Step> Step::create(std::shared_ptr<Session> session, const Graph &graph,
@@ -140,9 +152,12 @@ Expected<Step> Step::create(std::shared_ptr<Session> session, const Graph &graph
   }
   if (subgraph.nodes.empty() && subgraph.request.fetches.empty())
     return Step(std::move(session), std::move(inputs), nullptr);
-  Expected<std::optional<Gpu>> gpu = session->place(subgraph.nodes);
+  Expected<std::optional<Gpu>> gpu = session->placement.openDefaultGpu();
   if (!gpu)
     return gpu.takeError();
+  Expected<Ranks> ranks = session->placement.findRanks(graph.getOp()->getParentOfType<ModuleOp>());
+  if (!ranks)
+    return ranks.takeError();
   Step step(std::move(session), std::move(inputs),
             [library = graph.getLibrary(),
              subgraph = std::move(subgraph)](MLIRContext *context, ArrayRef<dfg::Feed> feeds) {
@@ -150,7 +165,8 @@ Expected<Step> Step::create(std::shared_ptr<Session> session, const Graph &graph
               copier.addEntry("main", subgraph, feeds);
               return copier.finish();
             });
-  step.placeOn(*gpu);
+  step.gpu = *gpu;
+  step.ranks = *ranks;
   return step;
 }
 
@@ -251,23 +267,13 @@ static bool writesVariables(ModuleOp module) {
   return writes;
 }
 
-static Expected<LoadedModel> compileOrLoad(OwningOpRef<ModuleOp> module, bool mayCache,
-                                           const std::optional<GpuOptions> &gpu,
-                                           const Workbench &bench) {
-  std::string variant = gpu ? gpu->chips.front() + (gpu->allowsTf32 ? " tf32" : "") : "";
-  std::optional<CacheEntry> entry =
-      mayCache ? CacheEntry::forModule(*module, variant) : std::nullopt;
-  if (std::unique_ptr<llvm::MemoryBuffer> object = entry ? entry->load() : nullptr)
-    return LoadedModel::fromObject(std::move(object));
-  CompileOptions options;
-  options.isDefaultModel = true;
-  options.gpu = gpu;
-  FailureOr<Compiled> compiled = compile(std::move(module), dfg::Boundary(), options);
-  if (failed(compiled))
-    return bench.getCompileError();
-  if (entry)
-    entry->store(compiled->contents->getBuffer());
-  return LoadedModel::fromObject(std::move(compiled->contents));
+FailureOr<SmallVector<dfg::DeviceName, 1>> Step::place(ModuleOp module, Host &host) const {
+  if (!ranks)
+    return SmallVector<dfg::DeviceName, 1>{{0, gpu ? "GPU" : "CPU", gpu ? gpu->ordinal : 0}};
+  auto devices = session->placement.apply(module, *ranks);
+  if (succeeded(devices) && session->placement.logs)
+    host.log(describePlacement(module));
+  return devices;
 }
 
 Expected<const Step::Variant *> Step::compile(const Key &key, Host &host) {
@@ -277,29 +283,34 @@ Expected<const Step::Variant *> Step::compile(const Key &key, Host &host) {
     return bench.getCompileError();
   Entropy entropy = addEntropy(*module, session->runtime && session->runtime->isRepeatable);
   bool writes = writesVariables(*module);
-  std::optional<GpuOptions> options;
-  if (gpu)
-    options = {{"sm_" + std::to_string(headrace_device_capability(gpu->context.get()))},
-               session->placement.allowsTf32};
-  std::optional<Expected<LoadedModel>> model;
+  FailureOr<SmallVector<dfg::DeviceName, 1>> devices = place(*module, host);
+  if (failed(devices))
+    return bench.getError(Status::InvalidArgument);
+  std::optional<Expected<Parts>> parts;
   host.unlocked([&] {
-    model.emplace(compileOrLoad(std::move(module), entropy != Entropy::InSeeds, options, bench));
+    parts.emplace(compileParts(std::move(module),
+                               {*devices, ranks.value_or(Ranks()), session->placement.allowsTf32,
+                                entropy != Entropy::InSeeds},
+                               bench));
   });
-  if (!*model)
-    return model->takeError();
+  if (!*parts)
+    return parts->takeError();
   // Another thread may have finished first, and be running its code.
   if (auto found = variants.find(key); found != variants.end() && found->second)
     return found->second.get();
   if (!session->runtime)
     return makeError(Status::Cancelled, "the session has been closed");
-  if (Error error = toError(
-          headrace_session_add_model(session->runtime->variables, &(*model)->getDescriptor())))
-    return error;
-  if (gpu)
-    session->runtime->gpus.emplace(gpu->ordinal, *gpu);
-  variants[key] = std::make_shared<Variant>(**model, entropy == Entropy::InRunNumber, writes,
-                                            session->runtime, gpu);
-  return variants[key].get();
+  auto variant = std::make_shared<Variant>(**parts, entropy == Entropy::InRunNumber, false, writes,
+                                           session->runtime);
+  for (const Part &part : variant->parts.own) {
+    const headrace_model &model = part.model.getDescriptor();
+    if (Error error = toError(headrace_session_add_model(session->runtime->variables, &model)))
+      return error;
+    variant->usesVariables |= model.variable_count > 0;
+    if (part.gpu)
+      session->runtime->gpus.emplace(part.gpu->ordinal, *part.gpu);
+  }
+  return (variants[key] = variant).get();
 }
 
 Step::Key Step::getKey(ArrayRef<Buffer> values) const {
@@ -332,7 +343,7 @@ Expected<const Step::Variant *> Step::findVariant(ArrayRef<Buffer> values, Host 
   return compile(exact, host);
 }
 
-std::shared_ptr<Step::Evaluated> Step::findEvaluated(ArrayRef<Buffer> values) {
+std::shared_ptr<Step::Evaluated> Step::findEvaluated(ArrayRef<Buffer> values, Host &host) {
   constexpr size_t kMaxEvaluatedShapes = 256;
   for (auto [input, value] : llvm::zip(inputs, values))
     if (input.isUsed && ShapedType::getNumElements(value.shape) > Evaluation::kMaxWork)
@@ -348,10 +359,17 @@ std::shared_ptr<Step::Evaluated> Step::findEvaluated(ArrayRef<Buffer> values) {
   // Compiling the step will report them.
   ScopedDiagnosticHandler ignoreErrors(&bench->context, [](Diagnostic &) { return success(); });
   OwningOpRef<ModuleOp> module = source(&bench->context, toFeeds(key));
-  bool isSalted = module && addEntropy(*module, /*mustBeRepeatable=*/true) != Entropy::None;
+  if (!module)
+    return nullptr;
+  FailureOr<SmallVector<dfg::DeviceName, 1>> devices = place(*module, host);
+  if (failed(devices))
+    return nullptr;
+  if (llvm::any_of(*devices, std::mem_fn(&dfg::DeviceName::isGpu)))
+    return evaluated[key] = nullptr;
+  bool isSalted = addEntropy(*module, /*mustBeRepeatable=*/true) != Entropy::None;
   PassManager passes(&bench->context);
   buildOptimizePipeline(passes);
-  if (!module || failed(passes.run(*module)))
+  if (failed(passes.run(*module)))
     return nullptr;
   std::unique_ptr<Evaluation> evaluation = Evaluation::create(std::move(module));
   return evaluated[key] = evaluation
@@ -402,26 +420,26 @@ Error Step::run(ArrayRef<Buffer> values, Host &host, int64_t timeoutMs) {
     return makeError(Status::Cancelled, "the session has been closed");
   if (Error error = checkShapes(values); error || !source)
     return error;
-  if (std::shared_ptr<Evaluated> small = mayEvaluate && !gpu ? findEvaluated(values) : nullptr) {
-    SmallVector<Buffer, 4> used;
-    for (auto [input, value] : llvm::zip(inputs, values))
-      if (input.isUsed)
-        used.push_back(value);
-    return small->evaluation->run(used, *runtime->variables, *runtime,
-                                  small->isSalted ? runtime->salt : 0, host);
-  }
-  Expected<const Variant *> variant = findVariant(values, host);
-  if (!variant)
-    return variant.takeError();
-
-  Call call((*variant)->model, *headrace_session_context(runtime->variables), *runtime, host,
-            {(*variant)->writesVariables, (*variant)->isSalted ? runtime->salt : 0, timeoutMs,
-             gpu ? gpu->context->device : nullptr});
+  SmallVector<Buffer, 8> used;
   for (auto [input, value] : llvm::zip(inputs, values))
     if (input.isUsed)
-      if (Error error = call.addInput(value))
-        return error;
-  return call.run();
+      used.push_back(value);
+  if (std::shared_ptr<Evaluated> small =
+          mayEvaluate && !gpu ? findEvaluated(values, host) : nullptr)
+    return small->evaluation->run(used, *runtime->variables, *runtime,
+                                  small->isSalted ? runtime->salt : 0, host);
+  Expected<const Variant *> found = findVariant(values, host);
+  if (!found)
+    return found.takeError();
+
+  const Variant &variant = **found;
+  Run run(*runtime, host,
+          {variant.usesVariables, variant.writesVariables, variant.isSalted ? runtime->salt : 0,
+           timeoutMs});
+  // All ranks count the run, whichever of them draws.
+  if (variant.parts.drawsNumbers)
+    run.getRandomRun();
+  return runParts(variant.parts, used, *headrace_session_context(runtime->variables), run);
 }
 
 } // namespace headrace::graph

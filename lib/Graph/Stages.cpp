@@ -2,6 +2,8 @@
 
 #include "mlir/IR/TypeUtilities.h"
 
+#include <set>
+
 namespace headrace::graph {
 
 using dfg::NodeOp;
@@ -15,12 +17,23 @@ static bool needsOwnStage(NodeOp node) {
           llvm::any_of(node.getOutputs().getTypes(), llvm::IsaPred<UnrankedTensorType>));
 }
 
+/// Whether the node's result may depend on the steps before it, other than through its edges.
+static bool dependsOnState(NodeOp node) {
+  StringRef type = node.getOpType();
+  return type.starts_with("Var") || (type.starts_with("Headrace") && type != "HeadraceGradient") ||
+         node.getNodeAttrs().contains("seed") ||
+         node.getNodeAttrs()
+             .walk([](FlatSymbolRefAttr) { return WalkResult::interrupt(); })
+             .wasInterrupted();
+}
+
 namespace {
 
 class Splitter {
 public:
-  Splitter(const Graph &graph, const Subgraph &whole)
-      : whole(whole), available(whole.request.feeds.begin(), whole.request.feeds.end()) {
+  Splitter(const Graph &graph, const Subgraph &whole, bool spans)
+      : whole(whole), spans(spans),
+        available(whole.request.feeds.begin(), whole.request.feeds.end()) {
     for (Value fetch : whole.request.fetches)
       ++waitingUses[fetch];
     for (NodeOp node : whole.nodes) {
@@ -75,6 +88,7 @@ public:
       --waitingUses[input];
     available.insert_range(hostNode.getOutputs());
     stages.push_back({std::move(*subgraph), hostNode});
+    orderLastStage();
     return Error::success();
   }
 
@@ -83,10 +97,37 @@ public:
     if (!subgraph)
       return subgraph.takeError();
     stages.push_back({std::move(*subgraph)});
+    orderLastStage();
     return std::move(stages);
   }
 
 private:
+  void orderLastStage() {
+    Stage &stage = stages.back();
+    auto step = static_cast<int32_t>(2 * (stages.size() - 1));
+    std::set<int32_t> stepAfter, nodeAfter{step};
+    auto follow = [&](NodeOp node, std::set<int32_t> &after) {
+      for (Value edge : node.getEdges())
+        if (auto found = tasks.find(edge.getDefiningOp()); found != tasks.end())
+          after.insert(found->second);
+    };
+    for (NodeOp node : stage.subgraph.nodes)
+      follow(node, stepAfter);
+    if (stage.hostNode) {
+      // Waiting with the node keeps a chain of callbacks on one thread.
+      follow(stage.hostNode, stage.subgraph.nodes.empty() ? stepAfter : nodeAfter);
+      tasks[stage.hostNode] = step + 1;
+      stage.nodeAfter.assign(nodeAfter.begin(), nodeAfter.end());
+    }
+    if (spans || llvm::any_of(stage.subgraph.nodes, dependsOnState))
+      if (std::optional<int32_t> previous = std::exchange(lastWithState, step))
+        stepAfter.insert(*previous);
+    for (NodeOp node : stage.subgraph.nodes)
+      if (!repeated.contains(node))
+        tasks[node] = step;
+    stage.stepAfter.assign(stepAfter.begin(), stepAfter.end());
+  }
+
   /// What is still missing of `wanted`. The host can read constant strings for itself.
   Expected<Subgraph> find(ValueRange wanted, Request request) {
     for (Value tensor : SetVector<Value>(llvm::from_range, wanted))
@@ -113,7 +154,10 @@ private:
   }
 
   const Subgraph &whole;
+  bool spans;
   std::vector<Stage> stages;
+  DenseMap<Operation *, int32_t> tasks;
+  std::optional<int32_t> lastWithState;
   SetVector<Value> available;
   DenseSet<Operation *> done;
   /// Variables, and constants that may decide shapes, are copied into each stage that needs them.
@@ -123,10 +167,10 @@ private:
 
 } // namespace
 
-Expected<std::vector<Stage>> splitIntoStages(const Graph &graph, Subgraph whole) {
+Expected<std::vector<Stage>> splitIntoStages(const Graph &graph, Subgraph whole, bool spans) {
   if (llvm::none_of(whole.nodes, needsOwnStage))
     return std::vector<Stage>{{std::move(whole)}};
-  Splitter splitter(graph, whole);
+  Splitter splitter(graph, whole, spans);
   for (NodeOp node : llvm::make_filter_range(whole.nodes, needsOwnStage))
     if (Error error = splitter.addStage(node))
       return error;

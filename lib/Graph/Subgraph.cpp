@@ -225,7 +225,10 @@ void ModuleCopier::addEntry(StringRef name, const Subgraph &subgraph, ArrayRef<d
         builder, loc, RankedTensorType::get(*feed.shape, element), builder.getStringAttr(feed.name),
         builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(feed.symbols)));
   }
-  state->translator.copyNodes(subgraph.nodes, graph, edges);
+  // Collectives are issued in the order of their creation.
+  SmallVector<NodeOp> nodes = subgraph.nodes;
+  llvm::sort(nodes, [](NodeOp a, NodeOp b) { return a->isBeforeInBlock(b); });
+  state->translator.copyNodes(nodes, graph, edges);
   for (Value tensor : request.fetches)
     dfg::FetchOp::create(builder, loc, getTensorName(tensor), edges.at(tensor));
   for (NodeOp target : request.targets)

@@ -34,6 +34,7 @@ headrace_library(HeadraceOpLibrary
     ONNX/Signals.cpp
     ONNX/Sources.cpp
     ONNX/Windows.cpp
+    Origins.cpp
     Plugins/Declarations.cpp
     Plugins/KernelOp.cpp
     Plugins/Loader.cpp
@@ -48,6 +49,7 @@ headrace_library(HeadraceOpLibrary
     TensorFlow/Activations.cpp
     TensorFlow/Arithmetic.cpp
     TensorFlow/Blocks.cpp
+    TensorFlow/Collectives.cpp
     TensorFlow/Contractions.cpp
     TensorFlow/ControlFlow.cpp
     TensorFlow/Derivatives.cpp

@@ -18,7 +18,8 @@ class EntryBuilder {
 public:
   EntryBuilder(GraphOp graph, Functions &functions, Variables &variables)
       : graph(graph), ir(graph.getContext()), indices(ir, graph.getLoc()), builder(ir, indices),
-        expander(builder, functions, variables) {
+        origins(graph->getParentOfType<ModuleOp>()),
+        expander(builder, functions, variables, origins) {
     indices.hoistOutOfRegions();
     variables.beginFunction();
   }
@@ -32,6 +33,8 @@ public:
     } catch (const InheritedError &error) {
       return {error.failure};
     }
+    if (DenseI32ArrayAttr order = origins.getOrder(ir.getContext()))
+      function->setAttr(kOrderAttr, order);
     return addResults(function);
   }
 
@@ -94,6 +97,7 @@ private:
   OpBuilder ir;
   IndexBuilder indices;
   CoreBuilder builder;
+  Origins origins;
   Expander expander;
   Expander::Frame frame;
 };

@@ -170,7 +170,8 @@ void Expander::expand(NodeOp op, Frame &frame) {
 
   auto after = llvm::map_to_vector(op.getControlInputs(),
                                    [&](Value edge) { return frame.controls.at(edge); });
-  builder.beginNode(NameLoc::get(op.getNodeNameAttr()), after);
+  llvm::SaveAndRestore entered(origin, origins.enter(op, origin, frame.exits));
+  builder.beginNode(origin.toLocation(op.getNodeNameAttr()), after);
   auto inputs = llvm::map_to_vector<2>(
       op.getInputs(), [&](Value edge) { return gate(frame.edges.at(edge), after); });
   bool isRecorded = frame.plan->watched.contains(op);
@@ -191,6 +192,8 @@ void Expander::expand(NodeOp op, Frame &frame) {
 
   if (isRecorded)
     frame.recordings[op] = {Edges(inputs.begin(), inputs.end()), outputs};
+  if (origin.point >= 0)
+    frame.exits[op] = origins.leave(origin);
   SmallVector<Value> done(after);
   done.append(builder.effects);
   for (auto [result, output] : llvm::zip(op.getOutputs(), outputs)) {

@@ -2,6 +2,7 @@
 #define HEADRACE_LIB_OPLIBRARY_EXPANDER_H
 
 #include "Functions.h"
+#include "Origins.h"
 #include "headrace/OpLibrary/Registry.h"
 
 namespace headrace::ops {
@@ -18,11 +19,12 @@ public:
     ArrayRef<Edge> arguments;
     DenseMap<Operation *, Edge> results;
     DenseMap<Operation *, Recording> recordings;
+    Origins::Exits exits;
     const GraphPlan *plan = nullptr;
   };
 
-  Expander(CoreBuilder &builder, Functions &functions, Variables &variables)
-      : builder(builder), functions(functions), variables(variables) {}
+  Expander(CoreBuilder &builder, Functions &functions, Variables &variables, Origins &origins)
+      : builder(builder), functions(functions), variables(variables), origins(origins) {}
 
   /// `frame` holds the feeds. A node that fails leaves a Failure on each of its edges.
   void expand(dfg::GraphOp graph, Frame &frame);
@@ -54,6 +56,9 @@ private:
   CoreBuilder &builder;
   Functions &functions;
   Variables &variables;
+  Origins &origins;
+  /// Of the node that is being expanded.
+  dfg::Origin origin;
   DenseMap<const OpEntry *, DictionaryAttr> defaults;
   SmallVector<Trail, 0> trails{Trail()};
   SmallVector<dfg::GraphOp> callers;

@@ -14,6 +14,11 @@ NodeOp findDifferentiated(NodeOp node) {
   return node.getControlInputs().front().getDefiningOp<NodeOp>();
 }
 
+static bool isCollective(NodeOp node) {
+  return llvm::is_contained({"HeadraceAllReduce", "HeadraceBroadcast", "HeadraceAllGather"},
+                            node.getOpType());
+}
+
 GraphOp Functions::find(Attribute reference) {
   auto name = dyn_cast_if_present<FlatSymbolRefAttr>(reference);
   auto graph = name ? symbols.lookup<GraphOp>(name.getAttr()) : nullptr;
@@ -37,10 +42,24 @@ const GraphPlan &Functions::getPlan(GraphOp graph, unsigned depth) {
   GraphPlan &plan = found->second;
   if (!isNew)
     return plan;
-  plan.order = dfg::sortNodes(dfg::findRoots(graph), [&](NodeOp producer, NodeOp user) {
+  SmallVector<Operation *> roots = dfg::findRoots(graph);
+  plan.order = dfg::sortNodes(roots, [&](NodeOp producer, NodeOp user) {
     if (!plan.cycleUser)
       std::tie(plan.cycleProducer, plan.cycleUser) = std::pair(producer, user);
   });
+  SmallVector<Operation *> collectives;
+  for (NodeOp node : plan.order)
+    if (isCollective(node) ||
+        (depth < kMaxDepth &&
+         llvm::any_of(
+             findCallees(node), [&](GraphOp f) { return getPlan(f, depth + 1).hasCollectives; })))
+      collectives.push_back(node);
+  plan.hasCollectives = !collectives.empty();
+  if (plan.hasCollectives) {
+    llvm::sort(collectives, std::mem_fn(&Operation::isBeforeInBlock));
+    collectives.append(roots);
+    plan.order = dfg::sortNodes(collectives);
+  }
 
   // A gradient's first inputs are those of its node, so differentiating it again watches those.
   for (NodeOp node : llvm::reverse(plan.order)) {

@@ -12,13 +12,14 @@ namespace headrace::ops {
 /// What the expansion needs to know about a graph.
 struct GraphPlan {
   /// Depth first from the roots, so that a value is used soon after it is made, except that a node
-  /// which writes a variable waits for every node that does not depend on a write.
+  /// which writes a variable waits for every node that does not depend on a write. Collectives come
+  /// first and in the graph's order, which is the same on all ranks whatever else they fetch.
   SmallVector<dfg::NodeOp> order;
   /// A function's `_Retval` nodes, by index.
   SmallVector<dfg::NodeOp> results;
   /// An edge that closes a cycle, if there is one.
   dfg::NodeOp cycleProducer, cycleUser;
-  bool writesVariables = false;
+  bool writesVariables = false, hasCollectives = false;
   /// The nodes that it has once its calls are inlined. The sum saturates.
   size_t inlinedSize = 0;
   /// For each node that is differentiated, the inputs whose gradients are wanted.

@@ -1,6 +1,6 @@
 add_library(HeadraceRuntimeObjects OBJECT
-  BlockCache.cpp Context.cpp Cuda.cpp DeviceRun.cpp Gpu.cpp Program.cpp Session.cpp ThreadPool.cpp
-  Variable.cpp)
+  BlockCache.cpp Cluster.cpp ClusterCalls.cpp Context.cpp Cuda.cpp DeviceRun.cpp Gpu.cpp Mpi.cpp
+  Program.cpp RingReduction.cpp Scheduler.cpp Session.cpp ThreadPool.cpp Variable.cpp)
 target_include_directories(HeadraceRuntimeObjects PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(HeadraceRuntimeObjects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 

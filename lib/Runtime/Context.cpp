@@ -1,7 +1,8 @@
 #include "BlockCache.h"
 #include "Failure.h"
 #include "Gpu.h"
-#include "ThreadPool.h"
+#include "Scheduler.h"
+#include "headrace-c/cluster.h"
 #include "headrace-c/runtime.h"
 
 #include <algorithm>
@@ -13,12 +14,12 @@ namespace headrace::runtime {
 namespace {
 
 struct Runtime {
-  explicit Runtime(int threads) : pool(threads) {}
+  Runtime(int kernelThreads, int taskThreads) : scheduler(kernelThreads, taskThreads) {}
   static Runtime &of(const headrace_context *context) {
     return *static_cast<Runtime *>(context->runtime);
   }
 
-  ThreadPool pool;
+  Scheduler scheduler;
   BlockCache blocks;
   std::shared_ptr<Gpu> gpu;
   std::atomic<uint64_t> randomRuns = 0;
@@ -37,16 +38,23 @@ int countProcessors() {
                          HEADRACE_MAX_THREADS);
 }
 
-void connect(Runtime &runtime) {
+void connect(Runtime &runtime, int taskThreads) {
   headrace_context &context = runtime.context;
   context.size = sizeof context;
   context.abi_version = HEADRACE_ABI_VERSION;
   context.runtime = &runtime;
-  if (runtime.pool.getThreadCount() > 1)
+  if (runtime.scheduler.getPool().getThreadCount() > 1)
     context.parallel_for = [](const headrace_context *self, headrace_tasks tasks,
                               const void *arguments, int64_t count) {
-      Runtime::of(self).pool.run(tasks, arguments, count);
+      Runtime::of(self).scheduler.getPool().run(tasks, arguments, count);
     };
+  if (taskThreads > 1)
+    context.run_graph = [](const headrace_context *self, int64_t count,
+                           const headrace_task_info *tasks, const int32_t *successors,
+                           headrace_graph_task run, void *frame, int32_t *stop) {
+      return Runtime::of(self).scheduler.run(*self, {count, tasks, successors, run, frame, stop});
+    };
+  context.call_host = headrace_cluster_call;
   context.allocate = [](const headrace_context *self, size_t bytes) {
     return Runtime::of(self).blocks.allocate(bytes);
   };
@@ -72,15 +80,24 @@ headrace_status takeFailure() { return std::exchange(lastStatus, HEADRACE_OK); }
 using namespace headrace::runtime;
 
 headrace_status headrace_context_create(int threads, headrace_context **out_context) {
+  return headrace_context_create_with_limits(threads, 0, out_context);
+}
+
+headrace_status headrace_context_create_with_limits(int kernel_threads, int task_threads,
+                                                    headrace_context **out_context) {
   if (!out_context)
     return fail(HEADRACE_INVALID_ARGUMENT, "out_context is null");
   *out_context = nullptr;
-  if (threads < 0 || threads > HEADRACE_MAX_THREADS)
-    return fail(HEADRACE_INVALID_ARGUMENT, "expected 0 to " + std::to_string(HEADRACE_MAX_THREADS) +
-                                               " threads, got " + std::to_string(threads));
+  for (int threads : {kernel_threads, task_threads})
+    if (threads < 0 || threads > HEADRACE_MAX_THREADS)
+      return fail(HEADRACE_INVALID_ARGUMENT, "expected 0 to " +
+                                                 std::to_string(HEADRACE_MAX_THREADS) +
+                                                 " threads, got " + std::to_string(threads));
+  kernel_threads = kernel_threads == 0 ? countProcessors() : kernel_threads;
+  task_threads = task_threads == 0 ? kernel_threads : task_threads;
   try {
-    auto *runtime = new Runtime(threads == 0 ? countProcessors() : threads);
-    connect(*runtime);
+    auto *runtime = new Runtime(kernel_threads, task_threads);
+    connect(*runtime, task_threads);
     *out_context = &runtime->context;
     return HEADRACE_OK;
   } catch (const std::exception &error) {
@@ -105,7 +122,7 @@ void headrace_context_destroy(headrace_context *context) {
 }
 
 int headrace_context_threads(const headrace_context *context) {
-  return context ? Runtime::of(context).pool.getThreadCount() : 1;
+  return context ? Runtime::of(context).scheduler.getPool().getThreadCount() : 1;
 }
 
 void headrace_context_set_seed(headrace_context *context, uint64_t seed) {

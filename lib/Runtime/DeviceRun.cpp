@@ -2,6 +2,7 @@
 // context whose memory is the device's.
 #include "Failure.h"
 #include "Program.h"
+#include "Tensors.h"
 #include "headrace-c/runtime.h"
 
 #include <algorithm>
@@ -12,21 +13,14 @@
 
 namespace headrace::runtime {
 
-static size_t countBytes(const char *elementType, std::span<const int64_t> shape) {
-  const char *bits = std::strpbrk(elementType, "123456789");
-  size_t bytes = bits ? std::strtoul(bits, nullptr, 10) / 8 : 1;
-  for (int64_t size : shape)
-    bytes *= size;
-  return bytes;
-}
-
 namespace {
 
 class DeviceRun {
 public:
   DeviceRun(const headrace_context *outer, const headrace_model &model)
       : outer(outer), model(model), gpu(Gpu::of(outer)), current(gpu),
-        program(gpu.load(*model.program)), inner(*outer) {
+        program(gpu.load(*model.program)), inner{} {
+    std::memcpy(&inner, outer, std::min<size_t>(outer->size, sizeof inner));
     connect();
   }
   ~DeviceRun() {

@@ -6,6 +6,7 @@ from headrace import autograph as autograph
 from headrace import compat as compat
 from headrace import config as config
 from headrace import debugging as debugging
+from headrace import distribute as distribute
 from headrace import dtypes as dtypes
 from headrace import errors as errors
 from headrace import experimental as experimental
@@ -24,6 +25,7 @@ from headrace import test as test
 from headrace import train as train
 from headrace._common import *
 from headrace._core import missing as _missing
+from headrace._core.timelines import trace as trace
 from headrace._deployment import *
 from headrace._ops import control_flow as _control_flow
 

@@ -20,17 +20,28 @@ class LogicalDevice(_NamedTuple):
     device_type: str
 
 
-def _list(device_type: str | None) -> list[tuple[str, int]]:
-    counts = {"CPU": lambda: 1, "GPU": _headrace.count_gpus}
+class LogicalDeviceConfiguration(_NamedTuple):
+    memory_limit: float | None = None
+
+
+def _list(device_type: str | None, cpu_count: int) -> list[tuple[str, int]]:
+    counts = {"CPU": lambda: cpu_count, "GPU": _headrace.count_gpus}
     return [(kind, i) for kind, count in counts.items() if device_type in (None, kind) for i in range(count())]
 
 
 def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
-    return [PhysicalDevice(f"/physical_device:{kind}:{i}", kind) for kind, i in _list(device_type)]
+    return [PhysicalDevice(f"/physical_device:{kind}:{i}", kind) for kind, i in _list(device_type, 1)]
 
 
 def list_logical_devices(device_type: str | None = None) -> list[LogicalDevice]:
-    return [LogicalDevice(f"/device:{kind}:{i}", kind) for kind, i in _list(device_type)]
+    return [LogicalDevice(f"/device:{kind}:{i}", kind) for kind, i in _list(device_type, _devices.settings.cpu_count)]
+
+
+def set_logical_device_configuration(device: PhysicalDevice, logical_devices: list[LogicalDeviceConfiguration]) -> None:
+    """Gives eager ops and `tf.function`s several CPU devices."""
+    if device.device_type != "CPU" or any(logical.memory_limit is not None for logical in logical_devices):
+        raise ValueError("only the CPU can be split into logical devices, and those have no memory limit")
+    _runtime.change_setting("cpu_count", max(len(logical_devices), 1))
 
 
 def set_memory_growth(device: PhysicalDevice, enable: bool) -> None:
@@ -57,15 +68,9 @@ def functions_run_eagerly() -> bool:
     return _function.settings.runs_eagerly
 
 
-def _change_setting(name: str, value: int) -> None:
-    if _runtime.has_started() and getattr(_devices.settings, name) != value:
-        raise RuntimeError("this setting must be made before the first eager op or tf.function runs")
-    setattr(_devices.settings, name, value)
-
-
 def set_soft_device_placement(enabled: bool) -> None:
     """Lets eager ops and `tf.function`s run on the CPU when they ask for a device that is not there."""
-    _change_setting("is_soft", bool(enabled))
+    _runtime.change_setting("is_soft", bool(enabled))
 
 
 def get_soft_device_placement() -> bool:
@@ -76,11 +81,22 @@ def set_intra_op_parallelism_threads(num_threads: int) -> None:
     """The threads of eager ops and `tf.function`s. 0 is one for each core."""
     if num_threads < 0:
         raise ValueError(f"the number of threads cannot be {num_threads}")
-    _change_setting("threads", num_threads)
+    _runtime.change_setting("threads", num_threads)
 
 
 def get_intra_op_parallelism_threads() -> int:
     return _devices.settings.threads
+
+
+def set_inter_op_parallelism_threads(num_threads: int) -> None:
+    """The threads that run independent parts of a `tf.function`. 0 is as many as split one op."""
+    if num_threads < 0:
+        raise ValueError(f"the number of threads cannot be {num_threads}")
+    _runtime.change_setting("task_threads", num_threads)
+
+
+def get_inter_op_parallelism_threads() -> int:
+    return _devices.settings.task_threads
 
 
 experimental = threading = _sys.modules[__name__]

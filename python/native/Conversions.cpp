@@ -31,6 +31,8 @@ static const char *getErrorClass(Status status) {
     return "InvalidArgumentError";
   case Status::ResourceExhausted:
     return "ResourceExhaustedError";
+  case Status::Unavailable:
+    return "UnavailableError";
   case Status::Unimplemented:
     return "UnimplementedError";
   default:

@@ -7,6 +7,7 @@ void bindFiles(nanobind::module_ &module);
 void bindGraph(nanobind::module_ &module);
 void bindPlugins(nanobind::module_ &module);
 void bindSession(nanobind::module_ &module);
+void bindTimeline(nanobind::module_ &module);
 } // namespace headrace::python
 
 NB_MODULE(_headrace, module) {
@@ -18,4 +19,5 @@ NB_MODULE(_headrace, module) {
   headrace::python::bindGraph(module);
   headrace::python::bindPlugins(module);
   headrace::python::bindSession(module);
+  headrace::python::bindTimeline(module);
 }

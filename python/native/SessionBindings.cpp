@@ -1,4 +1,4 @@
-#include "DeviceArray.h"
+#include "PythonHost.h"
 #include "headrace/Dialect/DFG/IR/GraphWalk.h"
 #include "headrace/Graph/Deployment.h"
 #include "headrace/Graph/Stages.h"
@@ -11,87 +11,6 @@ using graph::Session;
 using graph::Step;
 
 namespace {
-
-/// The lock is Python's own. An exception that ends a run is left set, for `check` to raise.
-class PythonHost final : public graph::Host {
-public:
-  /// `callback` takes a token, the arguments and each result's rank, and returns the results.
-  explicit PythonHost(nb::handle callback = {}) : callback(callback) {}
-
-  void unlocked(function_ref<void()> work) override {
-    nb::gil_scoped_release release;
-    work();
-  }
-
-  MutableArrayRef<char> makeOutput(size_t position, StringRef elementType,
-                                   ArrayRef<int64_t> shape) override {
-    outputs.resize(std::max(outputs.size(), position + 1));
-    if (outputGpu) {
-      outputs[position] = DeviceArray::create(*outputGpu, elementType, shape);
-      return outputs[position] ? nb::cast<DeviceArray &>(outputs[position]).getBytes()
-                               : MutableArrayRef<char>();
-    }
-    outputs[position] = makeArray(getDtype(elementType), shape);
-    if (outputs[position])
-      return getBytes(outputs[position]);
-    PyErr_Clear();
-    return {};
-  }
-
-  bool isInterrupted() override {
-    nb::gil_scoped_acquire acquire;
-    return PyErr_CheckSignals() != 0;
-  }
-
-  bool call(StringRef token, ArrayRef<headrace_tensor> inputs,
-            MutableArrayRef<headrace_tensor> results) override {
-    nb::gil_scoped_acquire acquire;
-    // No exception may pass through the compiled code.
-    try {
-      callPython(token, inputs, results);
-      return true;
-    } catch (nb::python_error &error) {
-      error.restore();
-    } catch (const std::exception &error) {
-      PyErr_SetString(PyExc_RuntimeError, error.what());
-    }
-    return false;
-  }
-
-  SmallVector<nb::object, 8> outputs;
-  /// If set, the outputs stay in its memory.
-  const graph::Gpu *outputGpu = nullptr;
-
-private:
-  void callPython(StringRef token, ArrayRef<headrace_tensor> inputs,
-                  MutableArrayRef<headrace_tensor> results) {
-    nb::list arguments, ranks;
-    for (const headrace_tensor &input : inputs) {
-      nb::object array = makeArray(getDtype(input.element_type), ArrayRef(input.shape, input.rank));
-      if (!array)
-        throw nb::python_error();
-      std::copy_n(static_cast<const char *>(input.data), getBytes(array).size(),
-                  getBytes(array).data());
-      arguments.append(toScalarIfPossible(std::move(array)));
-    }
-    for (const headrace_tensor &result : results)
-      ranks.append(result.rank);
-    nb::object returned = callback(toPython(token), arguments, ranks);
-    lent.clear();
-    for (auto [i, result] : llvm::enumerate(results)) {
-      graph::Buffer buffer =
-          getBuffer(lent.emplace_back(toDenseArray(returned[i], getDtype(result.element_type))));
-      if (std::ssize(buffer.shape) != result.rank)
-        throw std::runtime_error("a callback's result has the wrong rank");
-      result.shape = buffer.shape.data();
-      result.data = buffer.data;
-    }
-  }
-
-  nb::handle callback;
-  /// The latest callback's results.
-  SmallVector<nb::object, 0> lent;
-};
 
 /// The values of a step's inputs, as dense arrays of their types.
 struct Arguments {
@@ -127,7 +46,7 @@ struct Arguments {
 static nb::list run(Step &step, nb::handle values, int64_t timeoutMs, nb::handle callback) {
   Arguments arguments(step, values);
   PythonHost host(callback);
-  check(step.run(arguments.buffers, host, timeoutMs));
+  host.check(step.run(arguments.buffers, host, timeoutMs));
   nb::list results;
   for (nb::object &output : host.outputs)
     results.append(toScalarIfPossible(std::move(output)));
@@ -139,7 +58,7 @@ static nb::list callModel(Step &step, nb::handle values, nb::handle callback) {
   Arguments arguments(step, values);
   PythonHost host(callback);
   host.outputGpu = arguments.isAnyOnGpu ? &*step.getGpu() : nullptr;
-  check(step.run(arguments.buffers, host));
+  host.check(step.run(arguments.buffers, host));
   nb::list results;
   for (nb::object &output : host.outputs)
     results.append(output);
@@ -160,6 +79,26 @@ static graph::Request toRequest(const graph::Graph &graph, const RequestIds &ids
   return {getTensors(graph, feeds), getTensors(graph, fetches), getNodes(graph, targets)};
 }
 
+static graph::Ranks findRanks(const Session &session, const graph::Graph &graph) {
+  return unwrap(session.getPlacement().findRanks(graph.getOp()->getParentOfType<ModuleOp>()));
+}
+
+static std::vector<std::string> listDevices(const Session &session) {
+  std::vector<std::string> names;
+  graph::Ranks ranks =
+      session.getPlacement().maySpan ? unwrap(graph::Ranks::join()) : graph::Ranks();
+  for (const dfg::DeviceName &device : session.getPlacement().listDevices(ranks))
+    names.push_back(device.getFullName());
+  return names;
+}
+
+static void runTasks(Session &session, const std::vector<std::vector<int32_t>> &after,
+                     nb::handle function) {
+  PythonHost host;
+  session.runTasks(after, [&](int64_t task) { return host.guard([&] { function(task); }); }, host);
+  host.check(Error::success());
+}
+
 static nb::list prepare(const std::shared_ptr<Session> &session, const graph::Graph &graph,
                         const RequestIds &ids) {
   auto toIds = [&](ArrayRef<Value> tensors) {
@@ -170,12 +109,14 @@ static nb::list prepare(const std::shared_ptr<Session> &session, const graph::Gr
   };
   nb::list stages;
   for (graph::Stage &stage :
-       unwrap(splitIntoStages(graph, unwrap(graph::Subgraph::find(toRequest(graph, ids)))))) {
+       unwrap(splitIntoStages(graph, unwrap(graph::Subgraph::find(toRequest(graph, ids))),
+                              findRanks(*session, graph).size > 1))) {
     nb::list feeds = toIds(stage.subgraph.request.feeds),
              fetches = toIds(stage.subgraph.request.fetches);
     stages.append(nb::make_tuple(
         unwrap(Step::create(session, graph, std::move(stage.subgraph))), feeds, fetches,
-        stage.hostNode ? nb::cast(graph.getPosition(stage.hostNode)) : nb::none()));
+        stage.hostNode ? nb::cast(graph.getPosition(stage.hostNode)) : nb::none(), stage.stepAfter,
+        stage.nodeAfter));
   }
   return stages;
 }
@@ -212,6 +153,9 @@ static void exportGraph(const graph::Graph &graph, const std::vector<EntryIds> &
                         const std::string &triple, const std::vector<std::string> &cpus,
                         const std::string &device, const std::string &precision,
                         const std::vector<std::string> &chips) {
+  if (session && findRanks(*session, graph).size > 1)
+    throw nb::value_error("a session that spans ranks has only its own variables; save a "
+                          "checkpoint, and export from one process that restores it");
   std::vector<graph::ExportedEntry> exported;
   for (const auto &[entryName, ids, shapes] : entries) {
     exported.push_back({entryName, toRequest(graph, ids), llvm::to_vector(shapes)});
@@ -239,10 +183,12 @@ static void writeVariable(Session &session, const graph::Graph &graph, size_t no
 
 static std::shared_ptr<Session> createSession(int threads, const std::string &device,
                                               const std::string &precision, bool isSoft,
-                                              int gpuLimit) {
+                                              int gpuLimit, int cpuCount, int taskThreads,
+                                              bool maySpan, bool logs) {
   bool prefersGpu = readDevice(device, "float32").has_value(),
        allowsTf32 = readDevice("cuda", precision)->allowsTf32;
-  return unwrap(Session::create(threads, {prefersGpu, isSoft, allowsTf32, gpuLimit}));
+  return unwrap(Session::create(
+      threads, {prefersGpu, isSoft, allowsTf32, gpuLimit, cpuCount, maySpan, logs}, taskThreads));
 }
 
 void bindSession(nb::module_ &module) {
@@ -253,13 +199,29 @@ void bindSession(nb::module_ &module) {
       .def("allow_evaluation", &Step::allowEvaluation)
       .def_prop_ro("compilations", &Step::countCompilations);
   nb::class_<Session>(module, "Session")
-      .def(nb::new_(&createSession))
+      .def(nb::new_(&createSession), nb::arg("threads"), nb::arg("device"), nb::arg("precision"),
+           nb::arg("is_soft"), nb::arg("gpu_limit"), nb::arg("cpu_count") = 1,
+           nb::arg("task_threads") = 0, nb::arg("may_span") = false, nb::arg("logs") = false)
+      .def("list_devices", listDevices)
+      .def("find_ranks",
+           [](const Session &session, const graph::Graph &graph) {
+             graph::Ranks ranks = findRanks(session, graph);
+             return std::tuple(ranks.own, ranks.size);
+           })
+      .def("run_tasks", runTasks)
       .def("close", &Session::close)
       .def_prop_rw("random_state", &Session::getRandomState, &Session::setRandomState)
       .def("prepare", prepare)
       .def("read_variable", readVariable)
       .def("write_variable", writeVariable)
       .def("load", load);
+  module.def("join_cluster", [] {
+    PythonHost host;
+    std::optional<Expected<graph::Ranks>> joined;
+    host.unlocked([&] { joined.emplace(graph::Ranks::join()); });
+    graph::Ranks ranks = unwrap(std::move(*joined));
+    return std::tuple(ranks.own, ranks.size);
+  });
   module.def("export", exportGraph, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }

@@ -38,6 +38,8 @@ def test_a_pages_code_does_what_it_says(page, tmp_path, installed):
         CMAKE_PREFIX_PATH=installed,
         PKG_CONFIG_PATH=libraries / "pkgconfig",
         LD_LIBRARY_PATH=libraries,
+        OMPI_ALLOW_RUN_AS_ROOT=1,
+        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1,
         HEADRACE_CACHE_DIR=tmp_path / "cache",
     )
 

@@ -36,6 +36,8 @@ def PlanMemory : Pass<"plan-memory", "::mlir::ModuleOp"> {
 
     A value that a loop carries, a branch yields or a variable receives is computed in its
     destination if the old contents are dead by then, or are read only where they are replaced.
+
+    Tasks that may run at once share no memory that either of them writes.
   }];
   let dependentDialects = ["::headrace::host::HostDialect"];
 }
@@ -67,6 +69,20 @@ def ChainKernels : CpuPass<"cpu-chain-kernels"> {
     pointwise ones after it, and Winograd's three steps, if their weights fit the cache.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+def FormTasks : CpuPass<"cpu-form-tasks"> {
+  let summary = "Splits a host program into tasks that may run at once";
+  let description = [{
+    Finds the paths through the program that are long enough to be worth a thread, and cuts them
+    where they meet. A kernel that can use many threads by itself adds nothing to a path's length. A
+    branch or a loop is not split. A callback is a task of its own, and a program without one stays
+    whole unless the tasks would save a good part of its time.
+
+    A task waits for the values that it reads and for the control edges of the source graph. An
+    assignment also waits for everything before it that can fail.
+  }];
+  let dependentDialects = ["::headrace::host::HostDialect", "::mlir::LLVM::LLVMDialect"];
 }
 
 def EmitKernels : CpuPass<"cpu-emit-kernels"> {

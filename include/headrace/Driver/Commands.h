@@ -29,6 +29,8 @@ struct CompileCommand : Command {
 struct RunCommand : Command {
   int threads = 0;
   bool benchmark = false, profile = false;
+  /// Where the timeline of a run goes, if anywhere.
+  std::string tracePath;
 };
 
 // Both print their errors, and return the exit status.

@@ -11,6 +11,9 @@ Error benchmark(Invocation &invocation, const headrace_context &context, raw_ost
 /// Runs for about a second, and prints each kernel's median time with its source nodes.
 Error profile(Invocation &invocation, const headrace_context &context, raw_ostream &out);
 
+/// Writes the Timeline of one run to `path`.
+Error trace(Invocation &invocation, const headrace_context &context, StringRef path);
+
 } // namespace headrace
 
 #endif

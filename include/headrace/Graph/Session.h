@@ -7,6 +7,10 @@
 
 #include <map>
 
+namespace headrace {
+class Timeline;
+} // namespace headrace
+
 namespace headrace::graph {
 
 /// A dense, row-major tensor in the caller's memory, which for a step on a GPU may be the GPU's.
@@ -28,20 +32,27 @@ public:
                                            ArrayRef<int64_t> shape) = 0;
   /// Asked now and then during a loop, without the lock.
   virtual bool isInterrupted() = 0;
-  /// Runs a `PyFunc`, as headrace_context::call_host describes. It is called without the lock.
+  /// Runs a `PyFunc`, as headrace_context::call_host describes. It is called without the lock, on
+  /// any thread.
   virtual bool call(StringRef token, ArrayRef<headrace_tensor> inputs,
                     MutableArrayRef<headrace_tensor> outputs) = 0;
+  /// Where the run is recorded, if anywhere. It is asked without the lock.
+  virtual Timeline *getTimeline() { return nullptr; }
+  /// Shows lines of text to the user.
+  virtual void log(StringRef text) {}
 };
 
 /// Threads, variables and the stream of random numbers, which the steps of a session share.
 class Session {
 public:
-  /// Zero threads means one for each processor.
-  static Expected<std::shared_ptr<Session>> create(int threads, Placement placement = {});
-  /// The GPU that runs `nodes`, or nothing for the CPU.
-  Expected<std::optional<Gpu>> place(ArrayRef<dfg::NodeOp> nodes) const {
-    return placement.choose(nodes);
-  }
+  /// The counts are as for headrace_context_create_with_limits.
+  static Expected<std::shared_ptr<Session>> create(int threads, Placement placement = {},
+                                                   int taskThreads = 0);
+  const Placement &getPlacement() const { return placement; }
+  /// Runs each task on one of the session's threads, once those that `after` lists for it have run.
+  /// Those are earlier ones. A task that returns false ends them all, and the steps that they run.
+  bool runTasks(ArrayRef<std::vector<int32_t>> after, function_ref<bool(int64_t)> runTask,
+                Host &host);
   /// Cancels the runs in progress, and frees everything when the last has ended.
   void close();
   /// Nothing if the variable has no value.
@@ -89,7 +100,7 @@ public:
   static Expected<Step> create(std::shared_ptr<Session> session, const Graph &graph,
                                Subgraph subgraph);
 
-  /// Call it before the first compilation.
+  /// Runs all of it there, whatever its nodes name. Call it before the first compilation.
   void placeOn(std::optional<Gpu> chosen) { gpu = std::move(chosen); }
   /// Leaves to the evaluator the shapes for which there is very little work. It is for eager ops.
   void allowEvaluation() { mayEvaluate = true; }
@@ -115,12 +126,15 @@ private:
   SmallVector<dfg::Feed> toFeeds(ArrayRef<int64_t> key) const;
   Expected<const Variant *> compile(const Key &key, Host &host);
   Expected<const Variant *> findVariant(ArrayRef<Buffer> values, Host &host);
-  std::shared_ptr<Evaluated> findEvaluated(ArrayRef<Buffer> values);
+  std::shared_ptr<Evaluated> findEvaluated(ArrayRef<Buffer> values, Host &host);
+  FailureOr<SmallVector<dfg::DeviceName, 1>> place(ModuleOp module, Host &host) const;
 
   std::shared_ptr<Session> session;
   SmallVector<Input> inputs;
   Source source;
   std::optional<Gpu> gpu;
+  /// Set if the nodes go on the devices that they name.
+  std::optional<Ranks> ranks;
   /// Null for a symbolic key that cannot be compiled.
   std::map<Key, std::shared_ptr<Variant>> variants;
   bool mayEvaluate = false;

@@ -19,6 +19,7 @@ enum class Status : uint8_t {
   InvalidArgument,
   NotFound,
   ResourceExhausted,
+  Unavailable,
   Unimplemented
 };
 

@@ -14,6 +14,17 @@ namespace headrace {
 using namespace codegen;
 using namespace cpu;
 
+Tasks cpu::planStages(ArrayRef<Stage> stages, SmallVectorImpl<Kernel> &kernels,
+                      const Target &target, OpBuilder &ir,
+                      const DenseMap<Value, Value> &addresses) {
+  if (Operation *routine = stages.front().getRoutine())
+    return planRoutine(routine, target, ir, addresses);
+  for (const Stage &stage : stages)
+    kernels.emplace_back(stage).mergeLoops();
+  return kernels.size() > 1 ? planChain(kernels, target, ir, addresses)
+                            : planKernel(kernels.front(), target, ir, addresses);
+}
+
 namespace {
 
 /// Replaces a kernel `@k` on tensors by `@k(context, arguments)`, where `arguments` has a word for
@@ -72,15 +83,8 @@ private:
     });
     SmallVector<Stage, 1> stages = instantiate(source, parameters, ir, symbols, addresses);
     ir.setInsertionPoint(func::ReturnOp::create(ir, loc));
-    if (Operation *routine = stages.front().getRoutine()) {
-      emit(planRoutine(routine, target, ir, addresses));
-    } else {
-      SmallVector<Kernel, 0> kernels;
-      for (const Stage &stage : stages)
-        kernels.emplace_back(stage).mergeLoops();
-      emit(kernels.size() > 1 ? planChain(kernels, target, ir, addresses)
-                              : planKernel(kernels.front(), target, ir, addresses));
-    }
+    SmallVector<Kernel, 0> kernels;
+    emit(planStages(stages, kernels, target, ir, addresses));
     eraseTensorOps(function.front());
   }
 

@@ -26,6 +26,9 @@ Tasks planRoutine(Operation *routine, const Target &target, OpBuilder &ir,
 /// For the stages of a chain that judgeChain accepted, first to last.
 Tasks planChain(ArrayRef<codegen::Kernel> stages, const Target &target, OpBuilder &ir,
                 const DenseMap<Value, Value> &addresses);
+/// For any kernel. The result refers to `kernels`, which this fills.
+Tasks planStages(ArrayRef<codegen::Stage> stages, SmallVectorImpl<codegen::Kernel> &kernels,
+                 const Target &target, OpBuilder &ir, const DenseMap<Value, Value> &addresses);
 std::optional<int64_t> judgeChain(ArrayRef<codegen::ChainStage> stages, const Target &target);
 
 /// Below this, handing tasks to other threads costs more than it saves.

@@ -48,13 +48,13 @@ static bool mayFollow(Operation *later, Operation *op, Value value) {
          repeats(op->getParentOfType<scf::WhileOp>());
 }
 
-static bool isUsedAfter(Value tensor, Operation *op) {
+bool Destinations::isUsedAfter(Value tensor, Operation *op) const {
   SmallVector<Value> aliases{skipViews(tensor)};
   for (size_t next = 0; next < aliases.size(); ++next) {
     for (Operation *user : aliases[next].getUsers()) {
       if (isa<host::ViewOp>(user))
         aliases.push_back(user->getResult(0));
-      else if (mayFollow(user, op, aliases.front()))
+      else if (mayFollow(user, op, aliases.front()) || tasks.mayOverlap(user, op))
         return true;
     }
   }
@@ -71,8 +71,8 @@ static SmallVector<Value> getDynamicSizes(OpBuilder &ir, Location loc, Value ten
   return sizes;
 }
 
-Destinations::Destinations(func::FuncOp function)
-    : ir(function.getContext()), loc(function.getLoc()) {
+Destinations::Destinations(func::FuncOp function, const TaskOrder &tasks)
+    : tasks(tasks), ir(function.getContext()), loc(function.getLoc()) {
   SmallVector<host::AssignOp> assigns;
   SmallVector<host::VariableOp> reads;
   function.walk([&](Operation *op) {
@@ -295,6 +295,10 @@ bool Destinations::tryToPlace(Value value, const Target &target, Operation *end)
   for (Operation *user : buffer->getUsers())
     if (Operation *step = block->findAncestorOpInBlock(*user); step->isBeforeInBlock(first))
       first = step;
+
+  // Only the assignment's own task is sure to follow the readers of the old value.
+  if (tasks.findTask(first) != tasks.findTask(end))
+    return false;
 
   auto assignment = dyn_cast<host::AssignOp>(end);
   auto check = [&](Operation *op) {

@@ -1,7 +1,7 @@
 #ifndef HEADRACE_LIB_CODEGEN_COMMON_DESTINATIONS_H
 #define HEADRACE_LIB_CODEGEN_COMMON_DESTINATIONS_H
 
-#include "headrace/Dialect/Host/IR/Host.h"
+#include "TaskOrder.h"
 
 namespace headrace::codegen {
 
@@ -12,7 +12,7 @@ IndexExpr getBytes(Value tensor);
 /// leave each result in one buffer, and an assigned value is in its variable.
 class Destinations {
 public:
-  explicit Destinations(func::FuncOp function);
+  Destinations(func::FuncOp function, const TaskOrder &tasks);
 
   /// The `tensor.empty` whose memory `tensor` is in, or null for an argument, a constant or a
   /// variable.
@@ -29,6 +29,7 @@ private:
     IndexExpr bytes;
   };
 
+  bool isUsedAfter(Value tensor, Operation *op) const;
   Operation *getStorage(Value tensor) const;
   Value copy(Value source, Value dest = {});
   void visit(Block &block);
@@ -42,6 +43,7 @@ private:
   void assign(host::AssignOp op);
   Value addVariable(host::VariableOp op);
 
+  const TaskOrder &tasks;
   OpBuilder ir;
   Location loc;
   /// A `tensor.empty`, or the first `host.variable` of a name.

@@ -1,7 +1,9 @@
 #include "HostProgram.h"
 
+#include "Dependencies.h"
 #include "PluginLaunch.h"
 #include "SupportCalls.h"
+#include "TaskFrame.h"
 #include "headrace-c/abi.h"
 #include "headrace/Dialect/DFG/IR/DFG.h"
 #include "headrace/Dialect/Host/IR/Host.h"
@@ -94,11 +96,11 @@ private:
 class ProgramEmitter {
 public:
   ProgramEmitter(func::FuncOp source, Globals &globals)
-      : source(source), globals(globals), ir(source), loc(source.getLoc()),
-        pointer(ir.getType<LLVM::LLVMPointerType>()) {}
+      : source(source), globals(globals), tasks(source), taskFrame(source, tasks), ir(source),
+        loc(source.getLoc()), pointer(ir.getType<LLVM::LLVMPointerType>()) {}
 
   LogicalResult emitMeasure() {
-    func::FuncOp function = begin(".measure", 2);
+    func::FuncOp function = begin(".measure", {pointer, pointer});
     loadArguments(function.getArgument(0), Value());
     for (Operation &op : source.front()) {
       if (auto reserve = dyn_cast<host::ReserveOp>(op)) {
@@ -113,10 +115,11 @@ public:
   }
 
   LogicalResult emitInvoke() {
-    func::FuncOp function = begin(".invoke", 3);
+    func::FuncOp function = begin(".invoke", {pointer, pointer, pointer});
     buffers = function.getArgument(2);
     context = call("headrace.context", pointer, function.getArgument(0));
-    allocateFrame();
+    allocateScratch();
+    allocateSlots();
     checkContext();
     loadArguments(function.getArgument(1), buffers);
     if (!drawCounts.empty())
@@ -127,7 +130,7 @@ public:
                                        LLVM::ZeroOp::create(ir, loc, pointer)),
                   status(HEADRACE_NO_SESSION));
     }
-    if (failed(emit(source.front())))
+    if (failed(tasks.getTasks().empty() ? emit(source.front()) : emitAroundTasks()))
       return failure();
     end();
     ir.setInsertionPointToStart(exit);
@@ -140,6 +143,13 @@ private:
   static constexpr int64_t kSlotWords = 2;
   /// The fields of a headrace_tensor, each of which takes a word at most.
   enum TensorField : uint8_t { kElementType, kRank, kShape, kData, kTensorWords };
+
+  /// The frame starts with the flag that stops the tasks, and then has the values of getShared.
+  static constexpr int64_t kFrameHeadWords = 7;
+
+  std::array<Value *, kFrameHeadWords - 1> getShared() {
+    return {&context, &buffers, &slots, &workspace, &variables, &randomRun};
+  }
 
   Value call(StringRef name, Type result, ValueRange arguments) {
     return callExternal(ir, loc, globals.module, name, result, arguments);
@@ -154,10 +164,10 @@ private:
     return getWord(ir, loc, slots, static_cast<int64_t>(slot) * kSlotWords);
   }
 
-  func::FuncOp begin(StringRef suffix, size_t parameters) {
-    auto function = func::FuncOp::create(
-        ir, loc, (source.getName() + suffix).str(),
-        ir.getFunctionType(SmallVector<Type>(parameters, pointer), ir.getI32Type()));
+  func::FuncOp begin(StringRef suffix, TypeRange parameters) {
+    ir.setInsertionPoint(source);
+    auto function = func::FuncOp::create(ir, loc, (source.getName() + suffix).str(),
+                                         ir.getFunctionType(parameters, ir.getI32Type()));
     Block *entry = function.addEntryBlock();
     exit = ir.createBlock(&function.getBody(), {}, ir.getI32Type(), loc);
     exit->moveBefore(&function.getBody(), function.getBody().end());
@@ -178,9 +188,13 @@ private:
   void checkContext() {
     Value code = call("headrace.begin", ir.getI32Type(), context);
     leaveUnless(isZero(code), code);
+    if (isInTask)
+      leaveUnless(isZero(LLVM::LoadOp::create(ir, loc, ir.getI32Type(), frame, 4, true)),
+                  status(HEADRACE_CANCELLED));
   }
 
-  void allocateFrame() {
+  /// What each thread that runs the program needs for itself.
+  void allocateScratch() {
     int64_t argumentWords = 1;
     source.walk([&](Operation *op) {
       if (isa<host::LaunchOp, plugin::LaunchOp>(op))
@@ -200,6 +214,12 @@ private:
     });
     launchArguments =
         LLVM::AllocaOp::create(ir, loc, pointer, ir.getI64Type(), word(argumentWords));
+  }
+
+  void allocateSlots() {
+    if (!tasks.getTasks().empty())
+      frame = LLVM::AllocaOp::create(ir, loc, pointer, ir.getI64Type(),
+                                     word(kFrameHeadWords + taskFrame.countWords()));
     slots = LLVM::AllocaOp::create(ir, loc, pointer, ir.getI64Type(), word(slotCount * kSlotWords));
     for (int64_t i = 0; i < slotCount * kSlotWords; ++i)
       LLVM::StoreOp::create(ir, loc, word(0), getWord(ir, loc, slots, i));
@@ -302,9 +322,9 @@ private:
     Value code = call("headrace.call_host", ir.getI32Type(),
                       {context, globals.getData(ir, loc, op.getTargetAttr()), word(inputs),
                        field(0, 0), word(total - inputs), field(inputs, 0)});
-    leaveUnless(
-        isZero(code),
-        status(globals.getStatus(op.getLoc(), "the context's call_host is missing or has failed")));
+    StringRef reason = isExchange(op) ? StringRef(host::kExchangeFault)
+                                      : "the context's call_host is missing or has failed";
+    leaveUnless(isZero(code), status(globals.getStatus(op.getLoc(), reason)));
     Value shape;
     for (int64_t tensor = inputs, axis = 0; Value result : op.getResults()) {
       if (result.getType().isIndex()) {
@@ -396,6 +416,87 @@ private:
   LogicalResult emit(Block &block) {
     return success(llvm::all_of(block.without_terminator(),
                                 [&](Operation &op) { return succeeded(emit(&op)); }));
+  }
+
+  void exportValues(ValueRange originals) {
+    for (Value original : originals)
+      if (std::optional<int64_t> position = taskFrame.findWord(original))
+        LLVM::StoreOp::create(ir, loc, get(original),
+                              getWord(ir, loc, frame, kFrameHeadWords + *position));
+  }
+
+  LogicalResult importValues(size_t part) {
+    for (Value original : taskFrame.getImports(part)) {
+      if (std::optional<int64_t> position = taskFrame.findWord(original))
+        mapping.map(original,
+                    loadWord(ir, loc, frame, kFrameHeadWords + *position, original.getType()));
+      else if (Value source = TaskFrame::getAddressSource(original); source != original)
+        mapping.map(original, mapping.lookup(source));
+      else if (failed(emit(original.getDefiningOp())))
+        return failure();
+    }
+    return success();
+  }
+
+  /// Emits the ops from `first` up to the next task, the join or the end.
+  LogicalResult emitPart(Operation *first) {
+    for (Operation *op = first; !isa<host::TaskOp, host::JoinOp, func::ReturnOp>(op);
+         op = op->getNextNode()) {
+      if (failed(emit(op)))
+        return failure();
+      exportValues(op->getResults());
+    }
+    return success();
+  }
+
+  LogicalResult emitAroundTasks() {
+    size_t count = tasks.getTasks().size();
+    exportValues(source.getArguments());
+    if (failed(emitPart(&source.front().front())))
+      return failure();
+    LLVM::StoreOp::create(ir, loc, word(0), frame);
+    for (auto [position, shared] : llvm::enumerate(getShared()))
+      if (*shared)
+        LLVM::StoreOp::create(ir, loc, *shared,
+                              getWord(ir, loc, frame, static_cast<int64_t>(position) + 1));
+    FailureOr<func::FuncOp> body = ProgramEmitter(source, globals).emitTasks(*this);
+    if (failed(body))
+      return failure();
+    Value table = globals.getData(ir, loc, ir.getI32TensorAttr(taskFrame.describeGraph()));
+    Value code = call("headrace.run_graph", ir.getI32Type(),
+                      {context, word(static_cast<int64_t>(count)), table,
+                       getFunctionAddress(ir, loc, *body), frame});
+    leaveUnless(isZero(code), code);
+    return failure(failed(importValues(count)) ||
+                   failed(emitPart(tasks.getEnd(count - 1)->getNextNode())));
+  }
+
+  /// A headrace_graph_task for the frame that `caller` fills.
+  FailureOr<func::FuncOp> emitTasks(ProgramEmitter &caller) {
+    func::FuncOp function = begin(".task", {pointer, ir.getI64Type()});
+    std::tie(frame, isInTask, inputCount) =
+        std::tuple(function.getArgument(0), true, caller.inputCount);
+    allocateScratch();
+    for (auto [position, own, given] : llvm::enumerate(getShared(), caller.getShared()))
+      if (*given)
+        *own = loadWord(ir, loc, frame, static_cast<int64_t>(position) + 1, given->getType());
+    SmallVector<Block *> starts;
+    SmallVector<APInt> numbers;
+    while (starts.size() < tasks.getTasks().size()) {
+      numbers.emplace_back(64, starts.size());
+      starts.push_back(addBlock());
+    }
+    cf::SwitchOp::create(ir, loc, function.getArgument(1), exit,
+                         ValueRange(status(HEADRACE_INVALID_ARGUMENT)), numbers, starts,
+                         SmallVector<ValueRange>(starts.size()));
+    for (auto [number, task] : llvm::enumerate(tasks.getTasks())) {
+      ir.setInsertionPointToEnd(starts[number]);
+      if (failed(importValues(number)) || failed(emitPart(task->getNextNode())))
+        return failure();
+      end();
+    }
+    caller.launchCount += launchCount;
+    return function;
   }
 
   LogicalResult emitRegion(Region &region, Block *start, Block *next) {
@@ -490,14 +591,16 @@ private:
 
   func::FuncOp source;
   Globals &globals;
+  TaskOrder tasks;
+  TaskFrame taskFrame;
   OpBuilder ir;
   Location loc;
   Type pointer;
   IRMapping mapping;
   Block *exit = nullptr;
-  Value context, buffers, slots, launchArguments, workspace, randomRun, variables;
+  Value context, buffers, slots, launchArguments, workspace, randomRun, variables, frame;
   DenseMap<Operation *, Value> drawCounts;
-  bool usesVariables = false;
+  bool usesVariables = false, isInTask = false;
   int64_t slotCount = 1, inputCount = 0, launchCount = 0;
   DenseSet<uint64_t> givenResults;
 };
@@ -511,7 +614,7 @@ LogicalResult lowerHostPrograms(ModuleOp module) {
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (function.isExternal() || host::isKernel(function))
       continue;
-    if (failed(ProgramEmitter(function, globals).emitMeasure()) ||
+    if (failed(verifyTasks(function)) || failed(ProgramEmitter(function, globals).emitMeasure()) ||
         failed(ProgramEmitter(function, globals).emitInvoke()))
       return failure();
     function.erase();

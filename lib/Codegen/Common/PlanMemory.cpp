@@ -1,4 +1,5 @@
 #include "Destinations.h"
+#include "LentResults.h"
 #include "WorkspaceLayout.h"
 #include "headrace/Codegen/Passes.h"
 #include "headrace/Dialect/DFG/IR/DFG.h"
@@ -17,8 +18,8 @@ namespace {
 class Planner {
 public:
   explicit Planner(func::FuncOp function)
-      : body(function.front()), ir(function.getContext()), loc(function.getLoc()),
-        destinations(function) {}
+      : body(function.front()), ir(function.getContext()), loc(function.getLoc()), tasks(function),
+        destinations(function, tasks) {}
 
   void run() {
     Operation *prologueEnd = hoistPrologue();
@@ -79,7 +80,8 @@ private:
   }
 
   /// A buffer lives from the first op of its own block that uses its memory to the last, and
-  /// through the whole of a branch or a loop that does.
+  /// through the whole of a branch or a loop that does. If it passes between tasks, it lives on
+  /// until all that may run during those have ended.
   llvm::MapVector<Operation *, codegen::Lifetime> findLifetimes() {
     DenseMap<Operation *, std::pair<size_t, size_t>> steps;
     size_t now = 0;
@@ -88,19 +90,38 @@ private:
         steps.try_emplace(op, now, now).first->second.second = now;
         ++now;
       });
+    for (auto [number, task] : llvm::enumerate(tasks.getTasks()))
+      taskSpans.emplace_back(steps.at(task).first,
+                             steps.at(tasks.getEnd(tasks.getLastCompany(number))).first);
+
     llvm::MapVector<Operation *, codegen::Lifetime> lifetimes;
+    DenseMap<Operation *, size_t> safeEnds;
     body.walk([&](Operation *op) {
       for (Value operand : op->getOperands()) {
         Operation *buffer = destinations.getBuffer(operand);
         if (!buffer)
           continue;
         Operation *user = buffer->getBlock()->findAncestorOpInBlock(*op);
-        auto [first, last] = steps.at(user);
-        if (firstUsers.try_emplace(buffer, user).second)
-          lifetimes.insert({buffer, {getBytes(buffer->getResult(0)), first, last}});
-        lifetimes[buffer].last = last;
+        std::optional<size_t> task = tasks.findTask(user);
+        if (task && !tasks.hasCompany(*task))
+          task.reset();
+        // Only the buffer's own task is sure to precede all its users.
+        Operation *start = tasks.findTask(buffer) == tasks.findTask(user) ? user : buffer;
+        if (firstUsers.try_emplace(buffer, start).second)
+          lifetimes.insert({buffer,
+                            {getBytes(buffer->getResult(0)), steps.at(start).first, 0,
+                             start == user ? task : std::nullopt}});
+        codegen::Lifetime &lifetime = lifetimes[buffer];
+        lifetime.last = steps.at(user).second;
+        if (lifetime.task != task)
+          lifetime.task.reset();
+        if (task)
+          safeEnds[buffer] = std::max(safeEnds[buffer], taskSpans[*task].second);
       }
     });
+    for (auto &[buffer, lifetime] : lifetimes)
+      if (!lifetime.task)
+        lifetime.last = std::max(lifetime.last, safeEnds.lookup(buffer));
     auto sorted = lifetimes.takeVector();
     llvm::sort(sorted, [&](const auto &a, const auto &b) {
       return std::pair(a.second.first, steps.at(a.first)) <
@@ -123,7 +144,8 @@ private:
       (isPlanned ? planned : allocated).push_back(buffer);
       (isPlanned ? plannedLifetimes : allocatedLifetimes).push_back(lifetime);
     }
-    codegen::WorkspaceLayout layout = codegen::layOutWorkspace(plannedLifetimes, indices);
+    codegen::WorkspaceLayout layout =
+        codegen::layOutWorkspace(plannedLifetimes, taskSpans, indices);
     SmallVector<Value> outputSizes;
     for (Value result : body.getTerminator()->getOperands())
       if (isKnownInAdvance(result))
@@ -180,18 +202,25 @@ private:
   Block &body;
   OpBuilder ir;
   Location loc;
+  codegen::TaskOrder tasks;
   codegen::Destinations destinations;
   llvm::MapVector<Operation *, OpOperand *> results;
   DenseMap<Operation *, Operation *> firstUsers;
+  SmallVector<codegen::Span> taskSpans;
   /// The scalars that the prologue computes.
   DenseSet<Value> known;
 };
 
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (!function.isExternal() && !host::isKernel(function))
-        Planner(function).run();
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (function.isExternal() || host::isKernel(function))
+        continue;
+      if (failed(codegen::verifyTasks(function)))
+        return signalPassFailure();
+      codegen::readLentResultsInPlace(function);
+      Planner(function).run();
+    }
   }
 };
 

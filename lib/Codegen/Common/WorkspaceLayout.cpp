@@ -81,7 +81,7 @@ static double estimate(const IndexExpr &bytes) {
   return total;
 }
 
-SmallVector<size_t> assignSlots(ArrayRef<Lifetime> lifetimes) {
+static SmallVector<size_t> assignSlotsInSequence(ArrayRef<Lifetime> lifetimes) {
   SmallVector<size_t> slots(lifetimes.size());
   SmallVector<double> capacities;
   std::multimap<double, size_t> unused;
@@ -97,6 +97,31 @@ SmallVector<size_t> assignSlots(ArrayRef<Lifetime> lifetimes) {
     capacities[slots[i]] = std::max(capacities[slots[i]], wanted);
   };
   replay(lifetimes, begin, [&](size_t i) { unused.emplace(capacities[slots[i]], slots[i]); });
+  return slots;
+}
+
+/// The positions of the lifetimes of each task, and of those of none.
+static std::map<std::optional<size_t>, SmallVector<size_t>>
+groupByTask(ArrayRef<Lifetime> lifetimes) {
+  std::map<std::optional<size_t>, SmallVector<size_t>> groups;
+  for (auto [i, lifetime] : llvm::enumerate(lifetimes))
+    groups[lifetime.task].push_back(i);
+  return groups;
+}
+
+static SmallVector<Lifetime, 0> pick(ArrayRef<Lifetime> lifetimes, ArrayRef<size_t> positions) {
+  return llvm::map_to_vector<0>(positions, [&](size_t i) { return lifetimes[i]; });
+}
+
+SmallVector<size_t> assignSlots(ArrayRef<Lifetime> lifetimes) {
+  SmallVector<size_t> slots(lifetimes.size());
+  size_t count = 0;
+  for (const auto &[task, members] : groupByTask(lifetimes)) {
+    SmallVector<size_t> own = assignSlotsInSequence(pick(lifetimes, members));
+    for (auto [i, slot] : llvm::zip(members, own))
+      slots[i] = count + slot;
+    count += *llvm::max_element(own) + 1;
+  }
   return slots;
 }
 
@@ -139,7 +164,7 @@ static void tighten(WorkspaceLayout &layout, ArrayRef<Lifetime> lifetimes,
   }
 }
 
-WorkspaceLayout layOutWorkspace(ArrayRef<Lifetime> lifetimes, IndexBuilder &indices) {
+static WorkspaceLayout layOutInSequence(ArrayRef<Lifetime> lifetimes, IndexBuilder &indices) {
   auto align = [&](const IndexExpr &bytes) {
     return indices.ceilDiv(bytes, HEADRACE_ALIGNMENT) * HEADRACE_ALIGNMENT;
   };
@@ -165,8 +190,7 @@ WorkspaceLayout layOutWorkspace(ArrayRef<Lifetime> lifetimes, IndexBuilder &indi
 
   auto symbolic = llvm::filter_to_vector(
       llvm::seq(lifetimes.size()), [&](size_t i) { return !lifetimes[i].bytes.isConstant(); });
-  SmallVector<size_t> slots =
-      assignSlots(llvm::map_to_vector<0>(symbolic, [&](size_t i) { return lifetimes[i]; }));
+  SmallVector<size_t> slots = assignSlotsInSequence(pick(lifetimes, symbolic));
   std::map<size_t, SmallVector<size_t>> members;
   for (auto [i, slot] : llvm::zip(symbolic, slots))
     members[slot].push_back(i);
@@ -180,6 +204,35 @@ WorkspaceLayout layOutWorkspace(ArrayRef<Lifetime> lifetimes, IndexBuilder &indi
     }
     layout.bytes = IndexExpr::variable(indices.toValue(layout.bytes + align(largest)));
   }
+  return layout;
+}
+
+WorkspaceLayout layOutWorkspace(ArrayRef<Lifetime> lifetimes, ArrayRef<Span> tasks,
+                                IndexBuilder &indices) {
+  struct Block {
+    Lifetime lifetime;
+    SmallVector<size_t> members;
+  };
+  std::vector<Block> blocks;
+  SmallVector<IndexExpr, 0> offsets(lifetimes.size());
+  for (const auto &[task, members] : groupByTask(lifetimes)) {
+    if (!task) {
+      for (size_t i : members)
+        blocks.push_back({lifetimes[i], {i}});
+      continue;
+    }
+    WorkspaceLayout own = layOutInSequence(pick(lifetimes, members), indices);
+    for (auto [i, offset] : llvm::zip(members, own.offsets))
+      offsets[i] = offset;
+    blocks.push_back({{own.bytes, tasks[*task].first, tasks[*task].second}, members});
+  }
+  std::ranges::stable_sort(blocks, {}, [](const Block &block) { return block.lifetime.first; });
+  WorkspaceLayout layout = layOutInSequence(
+      llvm::map_to_vector<0>(blocks, [](const Block &block) { return block.lifetime; }), indices);
+  for (auto [block, start] : llvm::zip(blocks, layout.offsets))
+    for (size_t i : block.members)
+      offsets[i] = offsets[i] + start;
+  layout.offsets = std::move(offsets);
   return layout;
 }
 

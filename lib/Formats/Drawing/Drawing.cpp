@@ -1,6 +1,7 @@
 #include "headrace/Formats/Drawing.h"
 
 #include "headrace/Dialect/DFG/IR/DFG.h"
+#include "headrace/Dialect/DFG/IR/Origin.h"
 #include "headrace/Dialect/Host/IR/Host.h"
 #include "headrace/Dialect/Plugin/IR/Plugin.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -168,6 +169,8 @@ private:
 
   static Drawing::Box describe(Operation *op) {
     Drawing::Box box{classify(op), "", describeOp(op)};
+    if (StringAttr device = dfg::Origin::of(op->getLoc()).device)
+      box.device = toPrintable(device);
     if (auto node = dyn_cast<dfg::NodeOp>(op)) {
       box.name = toPrintable(node.getNodeName());
       box.device = toPrintable(node.getDevice().value_or(""));

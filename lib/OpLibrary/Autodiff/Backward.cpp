@@ -1,5 +1,6 @@
 #include "Backward.h"
 
+#include "headrace/Dialect/DFG/IR/Origin.h"
 #include "headrace/Dialect/Plugin/IR/Plugin.h"
 
 namespace headrace::ops::autodiff {
@@ -27,11 +28,18 @@ void Backward::add(Value value, function_ref<Tensor()> compute) {
     setGradient(value, total ? total + reshape(term, total.shape()) : term);
 }
 
+/// A gradient has the name and the device of its forward op, but comes where its own node does.
+static Location atPointOf(Location gradient, Location forward) {
+  auto named = dyn_cast<NameLoc>(forward);
+  dfg::Origin origin{dfg::Origin::of(gradient).point, dfg::Origin::of(forward).device};
+  return named ? origin.toLocation(named.getName()) : forward;
+}
+
 void Backward::run(ArrayRef<Operation *> ops) {
   for (Operation *op : llvm::reverse(ops)) {
     if (llvm::none_of(op->getResults(), [&](Value result) { return gradients.contains(result); }))
       continue;
-    builder.beginNode(op->getLoc(), {});
+    builder.beginNode(atPointOf(builder.getLoc(), op->getLoc()), {});
     if (isa<plugin::CallOp>(op)) {
       throughPluginCall(*this, op);
       continue;

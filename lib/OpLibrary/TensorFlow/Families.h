@@ -9,6 +9,7 @@ namespace headrace::ops::tensorflow {
 void addActivations(Registry &registry);
 void addArithmetic(Registry &registry);
 void addBlocks(Registry &registry);
+void addCollectives(Registry &registry);
 void addContractions(Registry &registry);
 void addDetection(Registry &registry);
 void addEffects(Registry &registry);
@@ -38,6 +39,7 @@ inline void addAll(Registry &registry) {
   addActivations(registry);
   addArithmetic(registry);
   addBlocks(registry);
+  addCollectives(registry);
   addContractions(registry);
   addDetection(registry);
   addEffects(registry);

@@ -34,7 +34,9 @@ class GPUOptions(_Options):
 class ConfigProto(_Options):
     allow_soft_placement: bool
     device_count: dict[str, int]
+    inter_op_parallelism_threads: int
     intra_op_parallelism_threads: int
+    log_device_placement: bool
     operation_timeout_in_ms: int
     _DEFAULTS: ClassVar = {
         "allow_soft_placement": False,
@@ -53,6 +55,7 @@ class RunOptions(_Options):
     NO_TRACE, SOFTWARE_TRACE, HARDWARE_TRACE, FULL_TRACE = range(4)
     output_partition_graphs: bool
     timeout_in_ms: int
+    trace_level: int
     _DEFAULTS: ClassVar = {
         "output_partition_graphs": False,
         "report_tensor_allocations_upon_oom": False,
@@ -63,4 +66,5 @@ class RunOptions(_Options):
 
 class RunMetadata(_Options):
     partition_graphs: list[Any]
-    _DEFAULTS: ClassVar = {"partition_graphs": []}
+    step_stats: Any
+    _DEFAULTS: ClassVar = {"partition_graphs": [], "step_stats": None}

@@ -12,7 +12,10 @@ class Settings:
     precision: str = "float32"
     # These are for eager execution, since a session has its own.
     threads: int = 0
+    task_threads: int = 0
+    cpu_count: int = 1
     is_soft: bool = False
+    logs: bool = False
 
     @property
     def default_device(self) -> str:
@@ -20,6 +23,13 @@ class Settings:
 
 
 settings = Settings()
+
+
+@dataclass(frozen=True)
+class DeviceAttributes:
+    name: str
+    device_type: str
+
 
 _FIELDS = ("job", "replica", "task", "type", "index")
 _PART = re.compile(

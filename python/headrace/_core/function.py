@@ -124,6 +124,7 @@ def share_captures(functions: Sequence[FunctionGraph]) -> list[Tensor]:
             continue
         attrs = variable.op._attributes()
         attrs["shared_name"] = attrs.get("shared_name") or variable.op.name
+        attrs.setdefault("_variable_device", variable.op.device)
         for function in functions:
             if tensor in function.captures:
                 function._redefine(function.captures[tensor], "VariableV2", attrs)

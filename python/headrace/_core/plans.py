@@ -26,8 +26,17 @@ def blame(error: OpError, root: Graph) -> None:
 class _StagedStep:
     """Takes the place of a native step when Python must run some nodes between several of them."""
 
-    def __init__(self, graph: Graph, stages: Sequence[Any], feeds: list[Tensor], fetches: list[Tensor]) -> None:
-        self._graph, self._stages, self._feeds, self._fetches = graph, stages, feeds, fetches
+    def __init__(
+        self,
+        session: _headrace.Session,
+        graph: Graph,
+        stages: Sequence[Any],
+        feeds: list[Tensor],
+        fetches: list[Tensor],
+    ) -> None:
+        self._session, self._graph, self._stages, self._feeds, self._fetches = session, graph, stages, feeds, fetches
+        # The last stage has no node.
+        self._after = [after for stage in stages for after in stage[4:]][:-1]
         self._last_inputs: list[list[Any]] = []
 
     def run(self, values: Iterable[Any], timeout_ms: int, callback: Any) -> list[Any]:
@@ -36,17 +45,23 @@ class _StagedStep:
         def read(tensor: Tensor) -> Any:
             return known[tensor._id] if tensor._id in known else get_static_value(tensor)
 
-        self._last_inputs = inputs = []
-        for step, feeds, fetches, position in self._stages:
-            arguments = [known[feed] for feed in feeds]
-            inputs.append([np.broadcast_to(0, np.shape(argument)) for argument in arguments])
-            known.update(zip(fetches, step.run(arguments, timeout_ms, callback), strict=True))
-            if position is not None:
-                node = self._graph._operations[position]
-                ranks = [output.ndim for output in node.outputs]
-                results = callback(node.get_attr("token").decode(), [read(x) for x in node.inputs], ranks)
-                for output, result in zip(node.outputs, results, strict=True):
-                    known.setdefault(output._id, result.copy()[()])
+        inputs: list[list[Any]] = [[] for _ in self._stages]
+
+        def run_task(task: int) -> None:
+            step, feeds, fetches, position, *_ = self._stages[task // 2]
+            if task % 2 == 0:
+                arguments = [known[feed] for feed in feeds]
+                inputs[task // 2] = [np.broadcast_to(0, np.shape(argument)) for argument in arguments]
+                known.update(zip(fetches, step.run(arguments, timeout_ms, callback), strict=True))
+                return
+            node = self._graph._operations[position]
+            token, ranks = node.get_attr("token").decode(), [output.ndim for output in node.outputs]
+            results = _headrace.record_callback(token, lambda: callback(token, [read(x) for x in node.inputs], ranks))
+            for output, result in zip(node.outputs, results, strict=True):
+                known.setdefault(output._id, result.copy()[()])
+
+        self._session.run_tasks(self._after, run_task)
+        self._last_inputs = inputs
         return [read(tensor) for tensor in self._fetches]
 
     def summarize_stages(self) -> list[Any]:
@@ -96,7 +111,7 @@ class Plan:
             self.step.plan = Plan(session, graph, self.step.operands, feeds)
         else:
             stages = session.prepare(graph._native, ([x._id for x in fed], [x._id for x in computed], awaited))
-            self.step = stages[0][0] if len(stages) == 1 else _StagedStep(graph, stages, fed, computed)
+            self.step = stages[0][0] if len(stages) == 1 else _StagedStep(session, graph, stages, fed, computed)
         self.extras = list(known.values())
         order = {element: position for position, element in enumerate([*computed, *known])}
         self.positions = [order[element] for element in fetches]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import _headrace
 from headrace import nest
-from headrace._core import callbacks, defaults, devices
+from headrace._core import callbacks, defaults, devices, timelines
 from headrace._core.config import ConfigProto, RunMetadata, RunOptions
 from headrace._core.graph import Graph
 from headrace._core.plans import Plan, blame
@@ -37,7 +39,14 @@ class Session:
             devices.settings.precision,
             bool(self._config.allow_soft_placement),
             self._config.device_count.get("GPU", devices.ALL),
+            cpu_count=max(self._config.device_count.get("CPU", 1), 1),
+            # TensorFlow runs the ops on the calling thread if the number is negative.
+            task_threads=1 if (count := self._config.inter_op_parallelism_threads) < 0 else count,
+            may_span=True,
+            logs=bool(self._config.log_device_placement or devices.settings.logs),
         )
+        if self._config.log_device_placement:
+            print("Device mapping:", *self._native.list_devices(), sep="\n", file=sys.stderr)
         self._plans: dict[Any, Plan] = {}
         self._closed = False
         self._contexts: list[contextlib.ExitStack] = []
@@ -45,6 +54,11 @@ class Session:
     @property
     def graph_def(self) -> Any:
         return self.graph.as_graph_def()
+
+    def list_devices(self) -> list[devices.DeviceAttributes]:
+        """Under `mpirun`, those of every rank, which are taken to be alike."""
+        self._check_is_open()
+        return [devices.DeviceAttributes(name, devices.parse(name)["type"]) for name in self._native.list_devices()]
 
     def run(
         self,
@@ -54,6 +68,11 @@ class Session:
         run_metadata: RunMetadata | None = None,
     ) -> Any:
         """Computes `fetches`: tensors, operations or their names, in any nesting. The result has that nesting."""
+        if options and options.trace_level and run_metadata is not None:
+            untraced = copy.copy(options)
+            untraced.trace_level = RunOptions.NO_TRACE
+            with timelines.record() as run_metadata.step_stats:
+                return self.run(fetches, feed_dict, untraced, run_metadata)
         feeds = feed_dict or _NO_FEEDS
         is_list = type(fetches) is list
         try:

@@ -26,7 +26,14 @@ def get_session(purpose: str = "main") -> _headrace.Session:
         if purpose not in _sessions:
             settings = devices.settings
             session = _headrace.Session(
-                settings.threads, settings.default_device, settings.precision, settings.is_soft, devices.ALL
+                settings.threads,
+                settings.default_device,
+                settings.precision,
+                settings.is_soft,
+                devices.ALL,
+                cpu_count=settings.cpu_count,
+                task_threads=settings.task_threads,
+                logs=settings.logs,
             )
             session.random_state = secrets.randbits(64), 0
             _sessions[purpose] = session
@@ -35,6 +42,12 @@ def get_session(purpose: str = "main") -> _headrace.Session:
 
 def has_started() -> bool:
     return bool(_sessions)
+
+
+def change_setting(name: str, value: int) -> None:
+    if has_started() and getattr(devices.settings, name) != value:
+        raise RuntimeError("this setting must be made before the first eager op or tf.function runs")
+    setattr(devices.settings, name, value)
 
 
 def set_seed(seed: int | None) -> None:

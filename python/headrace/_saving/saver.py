@@ -104,12 +104,13 @@ class Saver:
         if self._slots and self._slots[0].node.graph is not sess.graph:
             raise ValueError("the saver's variables are not in the session's graph")
 
-    def _read_variables(self, sess: Session) -> Iterator[tuple[str, str, Any]]:
+    def _read_variables(self, sess: Session, spans_ranks: bool) -> Iterator[tuple[str, str, Any]]:
+        fetched = iter(sess.run([slot.node.outputs[0] for slot in self._slots]) if spans_ranks else ())
         for slot in self._slots:
             if slot.part:
                 message = f"variable '{slot.node.name}' is a partition, which can be restored but not saved"
                 raise errors.UnimplementedError(None, slot.node, message)
-            value = sess._native.read_variable(sess.graph._native, slot.node._id)
+            value = next(fetched) if spans_ranks else sess._native.read_variable(sess.graph._native, slot.node._id)
             if value is None:
                 message = f"cannot save variable '{slot.node.name}': it is not initialized"
                 raise errors.FailedPreconditionError(None, slot.node, message)
@@ -149,6 +150,28 @@ class Saver:
         if global_step is not None:
             step = operator.index(sess.run(global_step) if isinstance(global_step, Operand) else global_step)
             prefix += f"-{step:08d}" if self._pad_step_number else f"-{step}"
+        rank, size = sess._native.find_ranks(sess.graph._native)
+        details = (latest_filename, meta_graph_suffix, write_meta_graph, write_state)
+        if size == 1:
+            self._write(sess, prefix, self._read_variables(sess, spans_ranks=False), *details)
+            return prefix
+        # Every rank takes part in fetching the variables. The first writes them, and a step makes the others wait.
+        variables = list(self._read_variables(sess, spans_ranks=True))
+        if rank == 0:
+            self._write(sess, prefix, iter(variables), *details)
+        sess.run(self._slots[0].node)
+        return prefix
+
+    def _write(
+        self,
+        sess: Session,
+        prefix: str,
+        variables: Iterator[tuple[str, str, Any]],
+        latest_filename: str | None,
+        meta_graph_suffix: str,
+        write_meta_graph: bool,
+        write_state: bool,
+    ) -> None:
         folder = Path(prefix + ".index").parent
         folder.mkdir(parents=True, exist_ok=True)
         companions = []
@@ -160,13 +183,12 @@ class Saver:
             companions.append(
                 checkpoints.make_state_file(folder, latest_filename, [*recent], self._save_relative_paths)
             )
-        _headrace.write_checkpoint(prefix, self._read_variables(sess), companions)
+        _headrace.write_checkpoint(prefix, variables, companions)
         if write_state:
             # In this order, the state file names only whole checkpoints whenever the process ends.
             self._recent, self._last_spared = recent, last_spared
             for old in expired:
                 checkpoints.remove_checkpoint(old, meta_graph_suffix=meta_graph_suffix)
-        return prefix
 
     def _read_saved(self, checkpoint: _headrace.Checkpoint, slot: Slot, prefix: str) -> Any:
         value, dtype = checkpoint.read(slot.key, slot.part), checkpoint.describe(slot.key)[0]

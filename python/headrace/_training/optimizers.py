@@ -25,7 +25,8 @@ def make_slot(primary: Any, name: str, initial_value: Any) -> Variable:
     """A variable that belongs to `primary`, and is named after it."""
     with choose_graph([primary]).as_default(), init_scope(), name_scope(None):
         qualified = get_variable_scope()._qualify(f"{get_node_name(primary)}/{name}")
-        return Variable(initial_value, trainable=False, name=qualified)
+        with get_default_graph().colocate_with(None if primary._is_eager else primary.op):
+            return Variable(initial_value, trainable=False, name=qualified)
 
 
 def get_node_name(value: Any) -> str:

@@ -12,6 +12,8 @@ from headrace._core import missing
 
 # The private modules that programs commonly import, and the public ones that have their names.
 _PRIVATE = {
+    "python.client.device_lib": "_client",
+    "python.client.timeline": "_client",
     "python.framework.constant_op": "",
     "python.framework.dtypes": "dtypes",
     "python.framework.errors": "errors",

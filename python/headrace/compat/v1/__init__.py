@@ -7,6 +7,7 @@ from headrace import autograph as autograph
 from headrace import compat as compat
 from headrace import config as config
 from headrace import debugging as debugging
+from headrace import distribute as distribute
 from headrace import dtypes as dtypes
 from headrace import errors as errors
 from headrace import io as io
@@ -36,6 +37,7 @@ from headrace._ops.nn import depth_to_space as depth_to_space
 from headrace._ops.nn import space_to_depth as space_to_depth
 from headrace._ops.state import *
 from headrace._tracing.function import wrap_function as wrap_function
+from headrace.compat.v1 import _client as _client
 from headrace.compat.v1 import app as app
 from headrace.compat.v1 import flags as flags
 from headrace.compat.v1 import gfile as gfile

@@ -82,6 +82,46 @@ def Schedule : Pass<"dfg-schedule", "::mlir::func::FuncOp"> {
   let description = [{
     The order of a block already satisfies every edge. This pass makes that order the schedule and
     removes the gates and joins, so that values can fold and fuse across them. Later passes never
-    reorder ops with effects, and keep the order of kernels.
+    reorder ops with effects, and keep the order of kernels. `cpu-form-tasks` learns from the
+    function's `dfg.order` which parts of that order the graph asked for.
+  }];
+}
+
+def Place : Pass<"dfg-place", "::mlir::ModuleOp"> {
+  let summary = "Gives every node of a graph a device";
+  let description = [{
+    A node that names no device goes with the variable that is its first input, or else with a node
+    that it reads, or else with one that reads it. A variable that names none stays on task 0, so
+    that every step finds it there. The nodes of a function that name none run where their caller does.
+
+    The module gets `dfg.devices`, which lists the devices in use and makes `dfg-expand` keep them.
+  }];
+  let options = [
+    Option<"tasks", "tasks", "int64_t", "1", "The number of tasks">,
+    Option<"cpus", "cpus", "int64_t", "1", "The CPU devices of each task">,
+    Option<"gpus", "gpus", "int64_t", "0", "The GPUs of each task">,
+    Option<"prefersGpu", "prefer-gpu", "bool", "false", "Put the nodes that name no type on GPU 0">,
+    Option<"isSoft", "soft", "bool", "false", "Use another device for one that does not exist">
+  ];
+}
+
+def Partition : Pass<"dfg-partition", "::mlir::ModuleOp"> {
+  let summary = "Splits a function into one for each device, and adds the transfers";
+  let description = [{
+    The CPU devices of a task share its memory and so one function. Each function takes all the
+    arguments, and the first of each task returns the results. Constants and sizes are computed
+    wherever they are needed. A branch or a loop that spans devices is repeated on each of them.
+
+    An assignment also waits for what could fail before it on the other devices, and a callback for
+    the effects that the graph puts before it.
+  }];
+  let options = [Option<"tasks", "tasks", "int64_t", "1", "The number of tasks">];
+}
+
+def LowerExchanges : Pass<"dfg-lower-exchanges", "::mlir::func::FuncOp"> {
+  let summary = "Turns collectives and transfers into calls of the runtime";
+  let description = [{
+    A collective starts where it stands. The wait for its result, like that for a transfer, comes just
+    before the first use, so that the ops between run meanwhile.
   }];
 }

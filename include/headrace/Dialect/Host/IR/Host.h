@@ -44,6 +44,10 @@ inline constexpr StringLiteral kDeviceKernelsAttr = "host.device_kernels";
 /// On a lowered module: the message of each status from HEADRACE_FIRST_FAULT on.
 inline constexpr StringLiteral kFaultsAttr = "host.faults";
 
+/// How the message of a failed call of the runtime ends.
+inline constexpr StringLiteral kExchangeFault =
+    "the exchange with another rank has failed, or the context has no call_host for it";
+
 inline bool isKernel(func::FuncOp function) { return function->hasAttr(kKernelAttr); }
 
 /// The sizes of a tensor at the linalg or host level, where a dynamic size always comes from the

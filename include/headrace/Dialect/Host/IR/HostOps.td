@@ -109,13 +109,29 @@ def Host_CallOp : Host_Op<"call"> {
   let summary = "Calls the context's `call_host`";
   let description = [{
     Among the operands and the results, each tensor is followed by all its sizes. `types` names the
-    element type of each tensor. The results are the callee's memory, which lasts until the next call.
+    element type of each tensor. The results are the callee's memory, which lasts until the task's next
+    call.
   }];
   let arguments = (ins StrAttr:$target, StrArrayAttr:$types, Variadic<AnyType>:$arguments);
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = [{
     $target `(` $arguments `)` `types` $types attr-dict `:` functional-type($arguments, $results)
   }];
+}
+
+def Host_TaskOp : Host_Op<"task", [HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "Starts a task, which holds the ops up to the next task or the join";
+  let description = [{
+    Tasks are numbered from zero. Each may start once the ops before the first task, and the earlier
+    tasks that `after` lists, are done.
+  }];
+  let arguments = (ins I32Attr:$number, DenseI32ArrayAttr:$after);
+  let assemblyFormat = "$number `after` $after attr-dict";
+}
+
+def Host_JoinOp : Host_Op<"join", [HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "Waits for all the tasks";
+  let assemblyFormat = "attr-dict";
 }
 
 def Host_VariableOp : Host_Op<"variable", [MemoryEffects<[MemRead]>]> {
