@@ -188,6 +188,11 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
   observers.finishStep("dfg-prune", *module);
   if (failed(runPipeline(*module, options.ownsContext, observers, buildOptimizePipeline)))
     return failure();
+  // Once before any time goes into laying them out, and again as they are laid out.
+  DenseSet<ElementsAttr> plainWeights, packedWeights;
+  bool holdsWeights = options.stopAt == Stage::Object;
+  if (holdsWeights && failed(checkWeights(*module, plainWeights)))
+    return failure();
   Compiled compiled;
   compiled.isForGpu = options.gpu.has_value();
   ObjectBuilder object(triple.isX86() ? llvm::cantFail(cpu::Target::create(triple.str(), ""))
@@ -217,7 +222,8 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
       return failure();
     for (auto [signature, symbol] : llvm::zip(compiled.entries, symbols))
       completeSignature(signature, variant->lookupSymbol<func::FuncOp>(symbol));
-    if (failed(checkAddressSpace(*variant, compiled, triple)))
+    if (failed(checkAddressSpace(*variant, compiled, triple)) ||
+        (holdsWeights && failed(checkWeights(*variant, packedWeights))))
       return failure();
     if (options.stopAt == Stage::Linalg)
       return print(*variant, std::move(compiled));

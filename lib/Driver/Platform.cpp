@@ -68,6 +68,27 @@ void followConventions(llvm::Module &module) {
   }
 }
 
+LogicalResult checkWeights(ModuleOp module, DenseSet<ElementsAttr> &counted) {
+  // Code reaches 2^31 bytes, and needs some of them itself.
+  constexpr int64_t kMaxWeightBytes = 2'100'000'000;
+  module.walk([&](Operation *op) {
+    op->getAttrDictionary().walk([&](ElementsAttr value) {
+      // A constant that repeats one element is not stored, but such a variable's value is.
+      if (isa<DenseResourceElementsAttr>(value) ||
+          (op == module && value.getElementType().isIntOrFloat()))
+        counted.insert(value);
+    });
+  });
+  int64_t bytes = 0;
+  for (ElementsAttr value : counted)
+    bytes += value.size() * dfg::getByteWidth(value.getElementType());
+  if (bytes <= kMaxWeightBytes)
+    return success();
+  return emitError(module.getLoc())
+         << "the weights take " << bytes << " bytes, and the limit of a compiled model is 2.1 GB; "
+         << "make the largest ones inputs, or compile the model in parts";
+}
+
 LogicalResult checkAddressSpace(ModuleOp planned, const Compiled &compiled,
                                 const llvm::Triple &triple) {
   if (triple.isArch64Bit())

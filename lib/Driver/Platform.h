@@ -14,6 +14,10 @@ void defineHeap(llvm::Module &module, bool usesHeap);
 /// extension of integers in calls.
 void followConventions(llvm::Module &module);
 
+/// Refuses weights that would put parts of an object out of the reach of its code. `counted` has
+/// those of the object's other variants, and gains this module's.
+LogicalResult checkWeights(ModuleOp module, DenseSet<ElementsAttr> &counted);
+
 /// Refuses a planned module whose memory a 32-bit target cannot address.
 LogicalResult checkAddressSpace(ModuleOp planned, const Compiled &compiled,
                                 const llvm::Triple &triple);

@@ -181,6 +181,13 @@ def test_values_that_a_constant_leaves_out(graph):
     assert_refused(compile_within_2_gb(graph.save()), "2 GiB")
 
 
+def test_weights_of_a_compiled_model(tmp_path):
+    text = b"""module attributes {dfg.variables = {table = dense<1.0> : tensor<525000001xf32>}} {
+      func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }
+    }"""
+    refuse(tmp_path / "m.mlir", text, "2100000004 bytes", "2.1 GB")
+
+
 def test_outputs_of_all_nodes(graph):
     x = placeholder(graph, [2**20])
     last = [graph.op("Unpack", x, num=2**20) for _ in range(9)][-1]
