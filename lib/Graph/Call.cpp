@@ -59,6 +59,7 @@ int Call::runGraph(int64_t count, const headrace_task_info *tasks, const int32_t
   waiting.is_cancelled = [](const headrace_context *self) -> int {
     return of(self).run.mustStop(/*isInside=*/false);
   };
+  run.share();
   run.leave();
   int result = base.run_graph(
       &waiting, count, tasks, successors,
@@ -224,6 +225,7 @@ Error Call::getError() const {
 static Error invokeAll(std::list<Call> &calls, Run &run) {
   using namespace std::chrono_literals;
   std::vector<std::future<void>> others;
+  run.share();
   for (Call &call : llvm::drop_begin(calls))
     others.push_back(std::async(std::launch::async, &Call::invoke, &call));
   calls.front().invoke();

@@ -15,7 +15,7 @@ Run::Run(SharedState &shared, Host &host, Options options)
 void Run::enter() {
   if (!options.usesVariables)
     return;
-  std::unique_lock lock(mutex);
+  std::unique_lock lock = lockIfShared();
   if (!std::exchange(holdsVariables, true)) {
     options.writesVariables ? shared.variablesLock.lock() : shared.variablesLock.lock_shared();
     ++generation;
@@ -31,7 +31,7 @@ void Run::releaseIfIdle() {
 void Run::leave() {
   if (!options.usesVariables)
     return;
-  std::scoped_lock lock(mutex);
+  std::unique_lock lock = lockIfShared();
   --insideCount;
   releaseIfIdle();
 }
@@ -39,7 +39,7 @@ void Run::leave() {
 void Run::countCallers(int change) {
   if (!options.usesVariables)
     return;
-  std::scoped_lock lock(mutex);
+  std::unique_lock lock = lockIfShared();
   callerCount += change;
   releaseIfIdle();
 }
@@ -55,7 +55,7 @@ void Run::callOut(function_ref<void()> work) {
 }
 
 uint64_t Run::getRandomRun() {
-  std::scoped_lock lock(mutex);
+  std::unique_lock lock = lockIfShared();
   if (!randomRun)
     randomRun = options.salt + shared.randomRuns.fetch_add(1, std::memory_order_relaxed);
   return *randomRun;

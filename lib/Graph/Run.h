@@ -38,6 +38,11 @@ public:
   Run(SharedState &shared, Host &host, Options options);
 
   Host &getHost() const { return host; }
+  /// Call it before another thread uses the run.
+  void share() {
+    if (!isShared)
+      isShared = true;
+  }
   void enter();
   void leave();
   /// Call it when the last thread has left.
@@ -57,6 +62,9 @@ public:
 private:
   using Clock = std::chrono::steady_clock;
 
+  std::unique_lock<std::mutex> lockIfShared() {
+    return isShared ? std::unique_lock(mutex) : std::unique_lock<std::mutex>();
+  }
   void countCallers(int change);
   void releaseIfIdle();
   bool isInterrupted(bool isInside);
@@ -69,7 +77,7 @@ private:
 
   std::mutex mutex;
   int insideCount = 0, callerCount = 0;
-  bool holdsVariables = false;
+  bool isShared = false, holdsVariables = false;
   std::optional<uint64_t> randomRun;
   std::atomic<int> generation = 0;
   std::atomic<bool> isAborted = false, isSuspended = false;

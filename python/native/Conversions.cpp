@@ -120,8 +120,12 @@ static PyArray_Descr *giveDtype(nb::handle dtype) {
 
 nb::handle getDtype(StringRef elementType) {
   static llvm::StringMap<nb::handle> known;
-  if (nb::handle dtype = known.lookup(elementType))
-    return dtype;
+  // A run asks for the same type again and again, and comparing is faster than hashing.
+  static const llvm::StringMapEntry<nb::handle> *latest = nullptr;
+  if (latest && latest->getKey() == elementType)
+    return latest->getValue();
+  if (auto found = known.find(elementType); found != known.end())
+    return (latest = &*found)->getValue();
   nb::object lookUp = nb::module_::import_("headrace._core.dtypes").attr("numpy_dtype");
   nb::handle dtype = lookUp(toPython(elementType)).release();
   return known[elementType] = dtype;
