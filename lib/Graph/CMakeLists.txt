@@ -18,6 +18,3 @@ headrace_library(HeadraceGraph
     Transfers.cpp
   LINK HeadraceDriver)
 target_compile_definitions(HeadraceGraph PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
-# These are most of the time of a tiny step.
-set_source_files_properties(Call.cpp Run.cpp Session.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
