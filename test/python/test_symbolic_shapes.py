@@ -77,6 +77,15 @@ def test_products_whose_rows_are_a_multiple_of_a_short_tile(tmp_path):
     check_at_each_size(tmp_path, build, shapes, [{"batch": batch} for batch in (1, 2, 4, 5, 67)])
 
 
+def test_a_slice_whose_size_is_a_difference_of_sizes(tmp_path):
+    def build(graph, x, a):
+        moved = graph.op("Transpose", graph.op("Min", x, 3), [1, 0, 2])
+        rest = graph.op("StridedSlice", moved, [0, 1, -2], [11, 0, 0], [1, 1, -2], end_mask=6)
+        graph.expect(rest, a.min(3).transpose(1, 0, 2)[:11, 1:, -2::-2])
+
+    check_at_each_size(tmp_path, build, {"x": "n,9,m,n"}, [{"n": 2, "m": 3}, {"n": 16, "m": 16}])
+
+
 def test_images(tmp_path):
     def build(graph, x, a):
         for taps, strides, padding in [

@@ -36,9 +36,36 @@ struct FormTasks : impl::FormTasksBase<FormTasks> {
   }
 
 private:
+  /// The value of `amount` if each size that the block takes is the same. The plan itself must not
+  /// assume so, since a difference of sizes would then be a constant zero.
+  static std::optional<int64_t> assumeSizes(const IndexExpr &amount, Block &block) {
+    constexpr int64_t kAssumedSize = 16;
+    if (amount.isConstant() || amount.isUnknown())
+      return amount.asConstant();
+    auto ir = OpBuilder::atBlockEnd(&block);
+    Value total = IndexBuilder(ir, ir.getUnknownLoc()).toValue(amount);
+    DenseMap<Value, Attribute> known;
+    for (Value size : block.getArguments())
+      if (size.getType().isIndex())
+        known[size] = ir.getIndexAttr(kAssumedSize);
+    for (Operation &op : block) {
+      auto operands =
+          llvm::map_to_vector(op.getOperands(), [&](Value x) { return known.lookup(x); });
+      SmallVector<OpFoldResult> folded;
+      if (!isa<arith::ArithDialect>(op.getDialect()) || failed(op.fold(operands, folded)) ||
+          folded.empty())
+        continue;
+      auto same = dyn_cast<Value>(folded.front());
+      Attribute value = same ? known.lookup(same) : cast<Attribute>(folded.front());
+      known[op.getResult(0)] = value;
+    }
+    auto result = dyn_cast_if_present<IntegerAttr>(known.lookup(total));
+    return result ? std::optional(std::max<int64_t>(result.getInt(), 0)) : std::nullopt;
+  }
+
   /// Plans the kernel in a scratch function, as cpu-emit-kernels will.
   static Cost estimate(func::FuncOp kernel, const Target &target, SymbolTable &symbols) {
-    constexpr int64_t kAssumedSize = 16, kAssumedThreads = 8, kLaunchCycles = 30;
+    constexpr int64_t kAssumedThreads = 8, kLaunchCycles = 30;
     if (!kernel || kernel.isExternal())
       return {kLaunchCycles, kLaunchCycles};
     OpBuilder ir(kernel.getContext());
@@ -47,8 +74,6 @@ private:
         func::FuncOp::create(loc, "scratch", ir.getFunctionType({}, {}));
     ir.setInsertionPointToEnd(scratch->addEntryBlock());
     auto parameters = llvm::map_to_vector(kernel.getArgumentTypes(), [&](Type type) -> Value {
-      if (type.isIndex())
-        return arith::ConstantIndexOp::create(ir, loc, kAssumedSize);
       return scratch->front().addArgument(
           isa<TensorType>(type) ? ir.getType<LLVM::LLVMPointerType>() : type, loc);
     });
@@ -57,10 +82,10 @@ private:
     SmallVector<Kernel, 0> kernels;
     Tasks work = planStages(stages, kernels, target, ir, addresses);
 
-    int64_t cycles = work.cycles.asConstant().value_or(kMinParallelCycles);
-    int64_t threads = std::max<int64_t>(
-        1, std::min({cycles / kMinParallelCycles, work.count.asConstant().value_or(kAssumedThreads),
-                     kAssumedThreads}));
+    int64_t cycles = assumeSizes(work.cycles, scratch->front()).value_or(kMinParallelCycles);
+    int64_t count = assumeSizes(work.count, scratch->front()).value_or(kAssumedThreads);
+    int64_t threads =
+        std::max<int64_t>(1, std::min({cycles / kMinParallelCycles, count, kAssumedThreads}));
     double time = static_cast<double>(cycles) / static_cast<double>(threads) + kLaunchCycles;
     return {time, time * static_cast<double>(kAssumedThreads - threads) / (kAssumedThreads - 1)};
   }
