@@ -75,8 +75,8 @@ Error Call::exchange(StringRef target, ArrayRef<headrace_tensor> inputs,
                      MutableArrayRef<headrace_tensor> results) {
   auto [verb, rest] = target.drop_front(std::strlen(HEADRACE_RUNTIME_TARGET)).split(' ');
   if (verb != "send" && verb != "receive") {
-    int result = headrace_cluster_call(&context, target.data(), std::ssize(inputs), inputs.data(),
-                                       std::ssize(results), results.data());
+    int result = headrace_cluster_call(&context, target.str().c_str(), std::ssize(inputs),
+                                       inputs.data(), std::ssize(results), results.data());
     if (result == HEADRACE_OK)
       return Error::success();
     return makeError(result == HEADRACE_CANCELLED       ? Status::Cancelled

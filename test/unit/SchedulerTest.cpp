@@ -106,11 +106,12 @@ TEST(Scheduler, OneThreadLeavesTheOrderToTheModel) {
 }
 
 TEST(Scheduler, RunsEachTaskOnceAfterItsPredecessors) {
-  std::mt19937 random(1);
   SharedContext context = withLimits(4, 0);
-  for (int32_t count : {0, 1, 2, 5, 40, 256, 257, 1000})
+  for (int32_t count : {0, 1, 2, 5, 40, 256, 257, 1000}) {
+    std::mt19937 random(count);
     for (int round = 0; round < 5; ++round)
       expectOrderedRun(*context, makeRandomGraph(count, random));
+  }
 }
 
 TEST(Scheduler, IndependentTasksOverlap) {

@@ -48,9 +48,10 @@ LogicalResult verifyTasks(func::FuncOp function) {
       continue;
     if (std::exchange(isJoined, !task) || (!task && count == 0))
       return op.emitOpError("expected tasks, and then one join");
-    if (task && (task.getNumber() != count++ || count > TaskOrder::kMaxTasks ||
-                 llvm::any_of(task.getAfter(), [&](size_t other) { return other >= count - 1; })))
-      return op.emitOpError("expected number ") << count - 1 << ", after earlier tasks only";
+    if (task && (task.getNumber() != count || count == TaskOrder::kMaxTasks ||
+                 llvm::any_of(task.getAfter(), [&](size_t other) { return other >= count; })))
+      return op.emitOpError("expected number ") << count << ", after earlier tasks only";
+    count += task ? 1 : 0;
   }
   if (count > 0 && !isJoined)
     return function.emitOpError("expected a host.join after its tasks");
