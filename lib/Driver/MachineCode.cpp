@@ -63,10 +63,20 @@ static void keepLongLivedValuesOnTheStack(llvm::Function &function) {
     llvm::DemoteRegToStack(*instruction);
 }
 
+/// Every check that fails leads to one block, and the code generator is quadratic in a phi's edges.
+static void keepWidePhisOnTheStack(llvm::Function &function) {
+  constexpr unsigned kMaxEdges = 64;
+  for (llvm::BasicBlock &block : function)
+    for (llvm::PHINode &phi : llvm::make_early_inc_range(block.phis()))
+      if (phi.getNumIncomingValues() > kMaxEdges)
+        llvm::DemotePHIToStack(&phi);
+}
+
 void leaveUnoptimized(llvm::Function &function) {
   function.addFnAttr(llvm::Attribute::OptimizeNone);
   function.addFnAttr(llvm::Attribute::NoInline);
   // The register allocator still runs, and is quadratic in how long values live.
+  keepWidePhisOnTheStack(function);
   computeAddressesAtTheirUses(function);
   keepLongLivedValuesOnTheStack(function);
 }
