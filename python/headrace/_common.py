@@ -3,6 +3,7 @@
 from headrace._core.building import constant as constant
 from headrace._core.building import convert_to_tensor as convert_to_tensor
 from headrace._core.callbacks import numpy_function as numpy_function
+from headrace._core.devices import DeviceSpec as DeviceSpec
 from headrace._core.dtypes import *
 from headrace._core.graph import Graph as Graph
 from headrace._core.graph_def import import_graph_def as import_graph_def

@@ -159,6 +159,11 @@ void bindGraph(nb::module_ &module) {
             graph.redefine(getNode(graph, position), opType,
                            toAttributes(attributes, graph.getContext()));
           })
+      .def("set_device",
+           [](Graph &graph, size_t position, const std::string &device) {
+             getNode(graph, position)
+                 .setDevice(device.empty() ? std::nullopt : std::optional<StringRef>(device));
+           })
       .def("find_node",
            [](const Graph &graph, const std::string &name) {
              dfg::NodeOp node = graph.findNode(name);

@@ -44,7 +44,7 @@ class FunctionGraph(Graph):
         self._collections = outer._collections
         self._state = outer._state
         self._scopes.name = outer._scopes.name
-        self._scopes.device = outer._scopes.device
+        self._scopes.device, self._scopes.device_functions = outer._scopes.device, outer._scopes.device_functions
         self._state.setdefault("functions", {})[self.name] = self
 
     def add_argument(self, dtype: DType, shape: Any) -> Tensor:

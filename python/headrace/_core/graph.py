@@ -6,7 +6,7 @@ import contextlib
 import re
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from types import MappingProxyType
@@ -54,6 +54,8 @@ class _Scopes(threading.local):
 
     name = ""
     device = ""
+    # The functions that choose devices, from the innermost, each with the device that was named around it.
+    device_functions: tuple[tuple[Callable[[Operation], Any], str], ...] = ()
     after: tuple[Operation, ...] = ()
     variable_scope: Any = None
     gradient_rules: Mapping[str, str] = MappingProxyType({})
@@ -172,9 +174,18 @@ class Graph:
             self._wrap_new_nodes()
         operation = self._operations[position]
         operation._is_inferred = results is None
+        if scopes.device_functions:
+            self._apply_devices(operation)
         if self._order:
             self._order.note(operation, inputs, attrs or {})
         return operation
+
+    def _apply_devices(self, operation: Operation) -> None:
+        """An inner scope comes first, and each outer one sees what it has chosen."""
+        scopes = self._scopes
+        operation._set_device(devices.merge(scopes.device, operation.device))
+        for function, outer in scopes.device_functions:
+            operation._set_device(devices.merge(outer, devices.to_name(function(operation))))
 
     def _add_source(self, op_type: str, name: str, attrs: dict[str, Any], results: Any = None) -> Tensor:
         with self.control_dependencies(None), self.name_scope(None):
@@ -263,13 +274,24 @@ class Graph:
             return self._scoped("after", ())
         return self._scoped("after", (*self._scopes.after, *as_operations(control_inputs)))
 
-    def device(self, device_name: str | None) -> AbstractContextManager[Any]:
-        if not isinstance(device_name, str | None):
-            raise TypeError(f"expected a device's name or None, got {device_name!r}")
-        return self._scoped("device", "" if device_name is None else devices.merge(self._scopes.device, device_name))
+    @contextlib.contextmanager
+    def _on_device(self, name: str, functions: Any = ()) -> Iterator[None]:
+        with self._scoped("device", name), self._scoped("device_functions", functions):
+            yield
+
+    def device(self, device_name: Any) -> AbstractContextManager[Any]:
+        """Takes a name, a `DeviceSpec`, a function from an operation to either, or None, which ends the outer ones."""
+        scopes = self._scopes
+        if device_name is None:
+            return self._on_device("")
+        if not callable(device_name):
+            return self._scoped("device", devices.merge(scopes.device, devices.to_name(device_name)))
+        if self.is_eager:
+            raise RuntimeError("a function can choose devices only in a graph")
+        return self._on_device("", ((device_name, scopes.device), *scopes.device_functions))
 
     def colocate_with(self, op: Any, ignore_existing: bool = False) -> AbstractContextManager[Any]:
-        return self._scoped("device", "" if op is None else as_operation(op).device)
+        return self._on_device("" if op is None else as_operation(op).device)
 
     def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[Any]:
         """Gives new nodes of these types the gradients that `RegisterGradient` has under these names."""

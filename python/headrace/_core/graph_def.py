@@ -33,10 +33,14 @@ def import_graph_def(
         return None
     with graph.name_scope("import" if name is None else name or graph._scopes.name) as prefix, graph._lock:
         mapped = [(key, graph._adopt(convert_to_tensor(value))._id) for key, value in (input_map or {}).items()]
+        first = len(graph._operations)
         try:
             positions = graph._native.import_graph_def(graph_def.SerializeToString(), prefix, mapped)
         finally:
             graph._wrap_new_nodes()
+        imported = graph._operations[first:]
+    for operation in imported if graph._scopes.device or graph._scopes.device_functions else ():
+        graph._apply_devices(operation)
     if return_elements is None:
         return None
     parts = (element.partition(":") for element in return_elements)

@@ -87,7 +87,14 @@ def init_scope() -> Iterator[None]:
     """Leaves all functions, branches, loops and control dependencies, as the making of a variable must."""
     graph = get_default_graph()
     outside = graph._outside
-    with outside.as_default(), outside.name_scope(graph._scopes.name), outside.control_dependencies(None):
+    with (
+        outside.as_default(),
+        outside.name_scope(graph._scopes.name),
+        outside.control_dependencies(None),
+        outside._on_device(graph._scopes.device, graph._scopes.device_functions)
+        if graph._root is outside
+        else contextlib.nullcontext(),
+    ):
         yield
 
 
@@ -95,7 +102,7 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContex
     return get_default_graph().control_dependencies(control_inputs)
 
 
-def device(device_name: str | None) -> AbstractContextManager[Any]:
+def device(device_name: Any) -> AbstractContextManager[Any]:
     return get_default_graph().device(device_name)
 
 

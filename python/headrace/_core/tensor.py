@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import _ops
-from headrace._core import attributes, behavior, defaults, dtypes
+from headrace._core import attributes, behavior, defaults, dtypes, messages
 from headrace._core.dtypes import DType
 from headrace._core.shapes import TensorShape
 from headrace.errors import OperatorNotAllowedInGraphError
@@ -215,6 +215,17 @@ class Operation:
     @property
     def control_inputs(self) -> list[Operation]:
         return [self.graph._operations[node] for node in self.graph._native.edges(self._id)[1]]
+
+    @property
+    def node_def(self) -> Any:
+        """A NodeDef with its name, op, inputs and device. `get_attr` gives the attributes."""
+        edges = [x.name.removesuffix(":0") for x in self.inputs] + [f"^{x.name}" for x in self.control_inputs]
+        return messages.message_class("Node")(name=self.name, op=self.type, input=edges, device=self.device)
+
+    def _set_device(self, device: str) -> None:
+        with self.graph._lock:
+            self.graph._native.set_device(self._id, device)
+        self.device = device
 
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)

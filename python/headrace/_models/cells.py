@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from headrace import nest
 from headrace._core.building import TensorLike, convert_to_tensor
-from headrace._core.scopes import name_scope
+from headrace._core.scopes import get_default_graph, name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Tensor
 from headrace._core.variable_scope import variable_scope
@@ -15,8 +15,8 @@ from headrace._ops import arrays, elementwise, initializers, linalg, nn
 from headrace._ops.elementwise import sigmoid
 
 __all__ = [
-    "BasicLSTMCell", "BasicRNNCell", "DropoutWrapper", "GRUCell", "LSTMCell", "LSTMStateTuple", "MultiRNNCell",
-    "RNNCell", "ResidualWrapper",
+    "BasicLSTMCell", "BasicRNNCell", "DeviceWrapper", "DropoutWrapper", "GRUCell", "LSTMCell", "LSTMStateTuple",
+    "MultiRNNCell", "RNNCell", "ResidualWrapper",
 ]  # fmt: skip
 
 
@@ -250,6 +250,16 @@ class ResidualWrapper(_Wrapper):
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
         outputs, state = self.wrapped_cell(inputs, state, scope)
         return nest.map_structure(elementwise.add, inputs, outputs), state
+
+
+class DeviceWrapper(_Wrapper):
+    def __init__(self, cell: RNNCell, device: Any) -> None:
+        super().__init__(cell)
+        self._device = device
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+        with get_default_graph().device(self._device):
+            return self.wrapped_cell(inputs, state, scope)
 
 
 class DropoutWrapper(_Wrapper):

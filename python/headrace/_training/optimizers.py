@@ -1,5 +1,6 @@
 """TensorFlow 1's optimizers. The op library has their arithmetic."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -132,7 +133,10 @@ class Optimizer:
             return done
 
     def _update(self, gradient: Any, variable: Variable) -> Any:
-        with name_scope("update_" + get_node_name(variable)):
+        # Anywhere else, the variable and its slots would travel both ways.
+        is_placed = not variable._is_eager and variable.device
+        home = get_default_graph().colocate_with(variable) if is_placed else contextlib.nullcontext()
+        with name_scope("update_" + get_node_name(variable)), home:
             if isinstance(gradient, IndexedSlices):
                 update = self._apply_sparse(gradient, variable)
             else:

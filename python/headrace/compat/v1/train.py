@@ -8,6 +8,7 @@ from headrace._saving.meta_graph import *
 from headrace._saving.object_checkpoints import *
 from headrace._saving.saver import *
 from headrace._training.averages import *
+from headrace._training.device_setter import *
 from headrace._training.optimizers import *
 from headrace._training.schedules import *
 
