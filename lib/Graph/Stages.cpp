@@ -29,6 +29,37 @@ static bool dependsOnState(NodeOp node) {
 
 namespace {
 
+class CollectiveFinder {
+public:
+  explicit CollectiveFinder(const Library &library) : library(library) {}
+
+  /// Whether the node, its functions or the node whose gradient it is exchange with all ranks.
+  bool issuesAny(NodeOp node) {
+    if (node.getOpType() == "HeadraceGradient" && !node.getControlInputs().empty())
+      node = node.getControlInputs().front().getDefiningOp<NodeOp>();
+    if (llvm::is_contained({"HeadraceAllReduce", "HeadraceBroadcast", "HeadraceAllGather"},
+                           node.getOpType()))
+      return true;
+    bool found = false;
+    node.getNodeAttrs().walk([&](FlatSymbolRefAttr name) { found |= issuesAny(name); });
+    return found;
+  }
+
+private:
+  bool issuesAny(FlatSymbolRefAttr name) {
+    dfg::GraphOp function = library.findFunction(name.getValue());
+    if (function && known.try_emplace(name, false).second) {
+      bool found =
+          llvm::any_of(function.getOps<NodeOp>(), [&](NodeOp node) { return issuesAny(node); });
+      known[name] = found;
+    }
+    return known.lookup(name);
+  }
+
+  const Library &library;
+  DenseMap<Attribute, bool> known;
+};
+
 class Splitter {
 public:
   Splitter(const Graph &graph, const Subgraph &whole, bool spans)
@@ -53,8 +84,9 @@ public:
     }
   }
 
-  Error addStage(NodeOp hostNode) {
+  Error addStage(NodeOp hostNode, ArrayRef<NodeOp> alsoRun) {
     Request request;
+    llvm::append_range(request.targets, alsoRun);
     for (Value edge : hostNode.getControlInputs())
       request.targets.push_back(edge.getDefiningOp<NodeOp>());
     Expected<Subgraph> subgraph = find(hostNode.getInputs(), std::move(request));
@@ -170,10 +202,28 @@ private:
 Expected<std::vector<Stage>> splitIntoStages(const Graph &graph, Subgraph whole, bool spans) {
   if (llvm::none_of(whole.nodes, needsOwnStage))
     return std::vector<Stage>{{std::move(whole)}};
+  // Collectives are issued in the order of their creation, wherever a rank's run is split.
+  CollectiveFinder collectives(*graph.getLibrary());
+  Request ordered{whole.request.feeds};
+  for (NodeOp node : whole.nodes)
+    if (needsOwnStage(node) || collectives.issuesAny(node))
+      ordered.targets.push_back(node);
+  if (!llvm::all_of(ordered.targets, needsOwnStage))
+    llvm::sort(ordered.targets, [](NodeOp a, NodeOp b) { return a->isBeforeInBlock(b); });
+  Expected<Subgraph> sequence = Subgraph::find(std::move(ordered));
+  if (!sequence)
+    return sequence.takeError();
+
   Splitter splitter(graph, whole, spans);
-  for (NodeOp node : llvm::make_filter_range(whole.nodes, needsOwnStage))
-    if (Error error = splitter.addStage(node))
-      return error;
+  SmallVector<NodeOp> pending;
+  for (NodeOp node : sequence->nodes) {
+    if (needsOwnStage(node)) {
+      if (Error error = splitter.addStage(node, std::exchange(pending, {})))
+        return error;
+    } else if (collectives.issuesAny(node)) {
+      pending.push_back(node);
+    }
+  }
   return splitter.finish();
 }
 

@@ -47,13 +47,14 @@ const GraphPlan &Functions::getPlan(GraphOp graph, unsigned depth) {
     if (!plan.cycleUser)
       std::tie(plan.cycleProducer, plan.cycleUser) = std::pair(producer, user);
   });
-  SmallVector<Operation *> collectives;
+  SetVector<Operation *> issuers;
   for (NodeOp node : plan.order)
-    if (isCollective(node) ||
+    if (isCollective(node) || issuers.contains(findDifferentiated(node)) ||
         (depth < kMaxDepth &&
          llvm::any_of(
              findCallees(node), [&](GraphOp f) { return getPlan(f, depth + 1).hasCollectives; })))
-      collectives.push_back(node);
+      issuers.insert(node);
+  auto collectives = issuers.takeVector();
   plan.hasCollectives = !collectives.empty();
   if (plan.hasCollectives) {
     llvm::sort(collectives, std::mem_fn(&Operation::isBeforeInBlock));

@@ -6,7 +6,7 @@ from typing import Any
 from headrace._core.building import convert_to_tensor
 from headrace._core.graph import GraphKeys
 from headrace._core.scopes import get_default_graph, name_scope
-from headrace._core.tensor import Tensor
+from headrace._core.tensor import Operation, Tensor
 from headrace._core.variables import Variable
 from headrace._eager import recording
 from headrace._ops import arrays, collectives, control_flow
@@ -17,6 +17,8 @@ __all__ = ["DistributedOptimizer", "average_gradients", "broadcast_variables"]
 BUCKET_BYTES = 1 << 20
 # What these give may differ between ranks even if their inputs do not.
 _LOCAL_OPS = ("HeadraceGradient", "PyFunc", "If", "While")
+# The key under which a graph keeps the nodes that give averaged gradients.
+_MEANS = "averaged gradients"
 
 
 def broadcast_variables(variables: Iterable[Variable] | None = None, root: int = 0) -> Any:
@@ -67,47 +69,65 @@ def average_gradients(gradients: Sequence[Any], bucket_bytes: int = BUCKET_BYTES
             if isinstance(rows, IndexedSlices):
                 values = collectives.all_gather(rows.values / collectives.size())
                 results[position] = IndexedSlices(values, collectives.all_gather(rows.indices), rows.dense_shape)
+    for tensor in (tensor for mean in results if mean is not None for tensor in _list_tensors(mean)):
+        if not tensor._is_eager:
+            tensor.graph._state.setdefault(_MEANS, set()).add(tensor.op)
     return results
 
 
-def _is_same_on_all_ranks(gradient: Any) -> bool:
-    """Whether it is computed from the results of collectives, and otherwise only from variables and constants."""
-    pending = [gradient.values, gradient.indices] if isinstance(gradient, IndexedSlices) else [gradient]
-    seen, has_exchange = set(), False
+def _list_tensors(gradient: Any) -> list[Any]:
+    return [gradient.values, gradient.indices] if isinstance(gradient, IndexedSlices) else [gradient]
+
+
+def _is_averaged(gradient: Any, trained: set[Operation]) -> bool:
+    """Whether it is computed from means over the ranks, and otherwise only from constants and `trained` variables."""
+    pending, seen, has_mean = _list_tensors(gradient), set(), False
     while pending:
         tensor = pending.pop()
         if not isinstance(tensor, Tensor) or tensor._is_eager:
             return False
-        if tensor.op.type in ("HeadraceAllReduce", "HeadraceAllGather"):
-            has_exchange = True
-        elif tensor not in seen and tensor.op.type not in ("Const", "VariableV2"):
-            if not tensor.op.inputs or tensor.op.type in _LOCAL_OPS or "seed" in tensor.op._attributes():
+        op = tensor.op
+        if op in op.graph._state.get(_MEANS, ()):
+            has_mean = True
+        elif op not in seen and op not in trained and op.type != "Const":
+            if not op.inputs or op.type in _LOCAL_OPS or "seed" in op._attributes():
                 return False
-            seen.add(tensor)
-            pending += tensor.op.inputs
-    return has_exchange
+            seen.add(op)
+            pending += op.inputs
+    return has_mean
 
 
 class DistributedOptimizer:
-    """Any optimizer, whose gradients are first averaged over the ranks. Other attributes are the optimizer's own."""
+    """Any optimizer, whose gradients are first averaged over the ranks.
 
-    def __init__(self, optimizer: Any, bucket_bytes: int = BUCKET_BYTES) -> None:
+    The result is an instance of the optimizer's class too, and the two share their attributes.
+    """
+
+    __slots__ = ()
+    # Each instance has a class of its own, which holds these apart from the optimizer's attributes.
+    _bucket_bytes: int
+    _exchange_count = 0
+
+    def __new__(cls, optimizer: Any, bucket_bytes: int = BUCKET_BYTES) -> Any:
         if not hasattr(optimizer, "apply_gradients"):
             raise TypeError(f"expected an optimizer, got {optimizer!r}")
-        self.__dict__.update(_optimizer=optimizer, _bucket_bytes=bucket_bytes)
+        if isinstance(optimizer, DistributedOptimizer):
+            return optimizer
+        # Being a subclass, it also sees the calls that the optimizer's own methods make.
+        base = type(optimizer)
+        members = {"_bucket_bytes": bucket_bytes, "__new__": object.__new__}
+        wrapper: Any = object.__new__(type(f"Distributed{base.__name__}", (cls, base), members))
+        object.__setattr__(wrapper, "__dict__", vars(optimizer))
+        return wrapper
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__["_optimizer"], name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._optimizer, name, value)
-
-    def _list_parts(self) -> Any:
-        return self._optimizer._list_parts()
+    def __init__(self, optimizer: Any, bucket_bytes: int = BUCKET_BYTES) -> None:
+        """The optimizer has run its own."""
 
     def _average(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> list[tuple[Any, Variable]]:
+        type(self)._exchange_count += 1
         pairs = list(grads_and_vars)
-        local = [None if _is_same_on_all_ranks(gradient) else gradient for gradient, _ in pairs]
+        trained = {variable.op for _, variable in pairs if not variable._is_eager}
+        local = [None if _is_averaged(gradient, trained) else gradient for gradient, _ in pairs]
         for position, (gradient, variable) in enumerate(pairs):
             if isinstance(local[position], Tensor) and not gradient._is_eager:
                 gradient.set_shape(variable.shape)
@@ -116,14 +136,14 @@ class DistributedOptimizer:
 
     def compute_gradients(self, *args: Any, **kwargs: Any) -> list[tuple[Any, Variable]]:
         """They are averaged already, so clipping them clips the gradient of the whole batch."""
-        return self._average(self._optimizer.compute_gradients(*args, **kwargs))
+        return self._average(super().compute_gradients(*args, **kwargs))  # type: ignore[misc]
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]], *args: Any, **kwargs: Any) -> Any:
-        return self._optimizer.apply_gradients(self._average(grads_and_vars), *args, **kwargs)
+        return super().apply_gradients(self._average(grads_and_vars), *args, **kwargs)  # type: ignore[misc]
 
-    # The optimizer's own code runs with this object in its place, and so calls the two methods above.
     def minimize(self, *args: Any, **kwargs: Any) -> Any:
-        return type(self._optimizer).minimize(self, *args, **kwargs)
-
-    def apply(self, *args: Any, **kwargs: Any) -> Any:
-        return type(self._optimizer).apply(self, *args, **kwargs)
+        before = self._exchange_count
+        result = super().minimize(*args, **kwargs)  # type: ignore[misc]
+        if self._exchange_count == before:
+            raise TypeError("the optimizer's minimize skips its apply_gradients, so nothing was averaged")
+        return result

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scattering import check_scattered, growing_lists
 from towers import WIDTH, random_graph
 
 import headrace
@@ -49,6 +50,56 @@ def collectives(_):
             order = 1 if rank % 2 else -1
             results = session.run([first, second, looped][::order], {own: np.ones(length)})[::order]
             assert [result[-1] for result in results] == [size, 10 * size, {2: 128, 3: 243}[size]]
+
+
+def collectives_in_order(_):
+    """Each rank fetches in its own order, and the tensors all have one shape, so a mix-up would pass unnoticed."""
+    order = 1 if distribute.rank() else -1
+    with tf.Graph().as_default(), tf.Session(config=CONFIG) as session:
+        x = tf.placeholder(tf.float32, [])
+        gradients = [tf.gradients(distribute.all_reduce(x) * scale, x)[0] for scale in (1.0, 10.0)]
+        assert session.run(gradients[::order], {x: 1})[::order] == [2, 20]
+        sums = [tf.cond(x > 0, lambda: distribute.all_reduce(x), lambda: x)]
+        sums += [distribute.all_reduce(x * scale) for scale in (10, 100)]
+        # A result of unknown rank splits the run.
+        echoes = [tf.py_func(lambda value: value, [total], tf.float32) for total in sums]
+        assert session.run(echoes[::order], {x: 1})[::order] == [2, 20, 200]
+        assert session.run(sums + echoes[2:] * distribute.rank(), {x: 1})[:3] == [2, 20, 200]
+
+
+def unusual_optimizers(_):
+    class Halving(tf.train.GradientDescentOptimizer):
+        def minimize(self, loss):
+            return super().minimize(loss / 2)
+
+    class Delegating(Halving):
+        def minimize(self, loss):
+            return Halving(1.0).minimize(loss)
+
+    optimizer = distribute.DistributedOptimizer(Halving(1.0))
+    assert isinstance(optimizer, Halving)
+    with tf.Graph().as_default(), tf.Session(config=CONFIG) as session:
+        w, own = tf.Variable(0.0), tf.Variable(distribute.rank() * 4.0, trainable=False)
+        steps = [optimizer.minimize(w * own), optimizer.apply_gradients([(own / distribute.all_reduce(1.0), w)])]
+        session.run(tf.global_variables_initializer())
+        for count, step in enumerate(steps, 1):
+            session.run(step)
+            assert session.run(w) == -count
+        with pytest.raises(TypeError, match="nothing was averaged"):
+            distribute.DistributedOptimizer(Delegating(1.0)).minimize(w * own)
+
+
+def train_on_two_devices(_):
+    with tf.Graph().as_default(), tf.Session(config=CONFIG) as session:
+        with tf.device("/cpu:0"):
+            table = tf.Variable(tf.ones([2]))
+        with tf.device("/gpu:0"):
+            w = tf.Variable(2.0 + distribute.rank())
+            loss = tf.reduce_sum(tf.gather(table, [distribute.rank()]) * w)
+        train = distribute.DistributedOptimizer(tf.train.GradientDescentOptimizer(0.5)).minimize(loss)
+        for step in (tf.global_variables_initializer(), distribute.broadcast_variables(), train):
+            session.run(step)
+        return [session.run(w), *session.run(table)]
 
 
 def batch(step):
@@ -159,10 +210,13 @@ def train_across_tasks(folder):
             with pytest.raises(tf.errors.FailedPreconditionError, match="another step"):
                 session.run(weights[distribute.rank()])
             assert session.run(visits) == 4
+            with pytest.raises(ValueError, match="several ranks"):
+                headrace.export(folder / "model.o", [], weights)
         return losses, trained
 
 
 def random_graphs_across_tasks(_):
+    check_scattered(growing_lists, ["/task:0", "/task:1", "/task:2"], 0)
     rng = np.random.default_rng(0)
     for seed in range(3):
         with tf.Graph().as_default(), tf.Session(config=tf.ConfigProto(intra_op_parallelism_threads=2)) as session:

@@ -4,6 +4,7 @@ import threading
 import numpy as np
 import pytest
 from commands import TEST_DRIVER, needs_cuda, needs_test_driver
+from scattering import check_scattered, growing_lists, nested_loops, recurrence
 from towers import WIDTH, of_kind, on_threads, random_graph, record
 
 import headrace.compat.v1 as tf
@@ -79,6 +80,24 @@ def test_random_graphs_across_the_cpu_and_the_gpu(seed, normal):
         for _ in range(3):
             value = normal(3, WIDTH)
             np.testing.assert_allclose(session.run([*fetches, *updates], {x: value})[:5], evaluate(value), atol=1e-3)
+
+
+@needs_cuda
+@pytest.mark.parametrize("model", [recurrence, nested_loops, growing_lists])
+def test_nodes_may_be_on_any_device(model):
+    check_scattered(model, ["/cpu:0", "/gpu:0", ""], 0)
+
+
+@needs_cuda
+def test_a_loop_on_one_device_decides_the_size_of_a_tensor_for_another():
+    count = tf.placeholder(tf.int32, [])
+    with tf.device("/gpu:0"):
+        shapes = [tf.TensorShape([None])]
+        grown = tf.while_loop(lambda x: x[-1] < count, lambda x: tf.concat([x, x + 1], 0), [tf.constant([0])], shapes)
+    with tf.device("/cpu:0"):
+        doubled = grown * 2
+    with on_threads(1) as session:
+        assert list(session.run(doubled, {count: 2})) == [0, 2, 2, 4]
 
 
 def train_recurrence(devices):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import execute
+from commands import execute, needs_cuda
 from towers import of_kind, read_events
 
 PROGRAMS = Path(__file__).with_name("rank_programs.py")
@@ -39,6 +39,16 @@ def trained_alone(tmp_path_factory):
 
 def test_collectives(tmp_path):
     assert run("collectives", 3, tmp_path) == [None] * 3
+
+
+@pytest.mark.parametrize("function", ["collectives_in_order", "unusual_optimizers"])
+def test_two_ranks_agree(function, tmp_path):
+    assert run(function, 2, tmp_path) == [None] * 2
+
+
+@needs_cuda
+def test_each_rank_trains_on_its_cpu_and_its_gpu(tmp_path):
+    assert run("train_on_two_devices", 2, tmp_path) == [[1.5, 0.5, 0.5]] * 2
 
 
 @pytest.mark.parametrize("ranks", [2, 4])

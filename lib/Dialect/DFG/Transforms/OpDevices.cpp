@@ -11,7 +11,12 @@ class DeviceFinder {
 public:
   explicit DeviceFinder(func::FuncOp function)
       : homes(function->getParentOp()->getAttrOfType<DictionaryAttr>(kVariableDevicesAttr)),
-        fallback(StringAttr::get(function.getContext(), DeviceName().str())) {}
+        fallback(StringAttr::get(function.getContext(), DeviceName().str())) {
+    function.walk([&](Operation *op) {
+      if (isCollective(op) && !issuer)
+        issuer = toMemory(Origin::of(op->getLoc()).device);
+    });
+  }
 
   void visit(Block &block) {
     for (Operation &op : block) {
@@ -48,6 +53,10 @@ private:
 
   static bool isView(Operation *op) { return isa<BroadcastOp, ReshapeOp, SizedOp>(op); }
 
+  static bool isCollective(Operation *op) {
+    return isa<AllReduceOp, RankBroadcastOp, AllGatherOp>(op);
+  }
+
   StringAttr toMemory(StringAttr device) {
     StringAttr &memory = memories[device];
     if (device && !memory)
@@ -58,6 +67,8 @@ private:
 
   /// The device of the op's variable or node, or null.
   StringAttr getWanted(Operation *op) {
+    if (isCollective(op))
+      return issuer ? issuer : fallback;
     if (auto assertion = dyn_cast<AssertOp>(op))
       if (auto test = assertion.getCondition().getDefiningOp<IsInitializedOp>())
         op = test;
@@ -84,6 +95,8 @@ private:
 
   DictionaryAttr homes;
   StringAttr fallback;
+  /// It runs all the collectives, which must be issued in one order.
+  StringAttr issuer;
   DenseMap<Attribute, StringAttr> memories;
 };
 

@@ -26,9 +26,10 @@ public:
       if (devices.contains(op))
         placed.push_back(op);
     });
+    // Whoever receives a tensor needs its sizes too.
     for (Operation *op : placed)
       for (Value result : op->getResults())
-        if (isUsedElsewhere(result))
+        if (result.getType().isIndex() || isUsedElsewhere(result))
           channels.try_emplace(result, channels.size());
   }
 
@@ -149,14 +150,14 @@ struct Partition : impl::PartitionBase<Partition> {
 
 private:
   LogicalResult split(func::FuncOp function) {
+    if (tasks > 1 && failed(refuseCollectives(function)))
+      return failure();
     FailureOr<SizeValues> sizes = computeSizeValues(function);
     if (failed(sizes))
       return failure();
     Partitioner partitioner(function, std::move(*sizes));
     SmallVector<func::FuncOp> parts = partitioner.makeParts(tasks);
     function.erase();
-    if (parts.size() > 1 && failed(refuseCollectives(parts)))
-      return failure();
     OpPassManager cleanUp(func::FuncOp::getOperationName());
     cleanUp.addPass(createDeadCodeElimination());
     auto clean = [&](func::FuncOp part) { return succeeded(runPipeline(cleanUp, part)); };
@@ -166,28 +167,17 @@ private:
     return success();
   }
 
-  /// Each rank must issue all the collectives, from one sequence.
-  LogicalResult refuseCollectives(ArrayRef<func::FuncOp> parts) {
-    func::FuncOp issuer;
-    for (func::FuncOp part : parts) {
-      WalkResult walk = part.walk([&](Operation *op) {
-        if (!isa<AllReduceOp, RankBroadcastOp, AllGatherOp>(op))
-          return WalkResult::advance();
-        if (tasks == 1 && (!issuer || issuer == part)) {
-          issuer = part;
-          return WalkResult::advance();
-        }
-        SmallVector<StringRef> nodes = getNodeNames(op->getLoc());
-        emitError(op->getLoc(), "node '")
-            << (nodes.empty() ? "" : nodes.front()) << "': "
-            << (tasks > 1 ? "a graph that names tasks cannot have collectives"
-                          : "the collectives of a step must all be on one device");
-        return WalkResult::interrupt();
-      });
-      if (walk.wasInterrupted())
-        return failure();
-    }
-    return success();
+  /// Each rank must issue all the collectives.
+  static LogicalResult refuseCollectives(func::FuncOp function) {
+    WalkResult walk = function.walk([&](Operation *op) {
+      if (!isa<AllReduceOp, RankBroadcastOp, AllGatherOp>(op))
+        return WalkResult::advance();
+      SmallVector<StringRef> nodes = getNodeNames(op->getLoc());
+      emitError(op->getLoc(), "node '") << (nodes.empty() ? "" : nodes.front())
+                                        << "': a graph that names tasks cannot have collectives";
+      return WalkResult::interrupt();
+    });
+    return failure(walk.wasInterrupted());
   }
 };
 
