@@ -172,7 +172,8 @@ TEST(Scheduler, ReportsTheEarliestOfSeveralFaults) {
   std::atomic<bool> hasStarted = false;
   EXPECT_EQ(graph.run(*withLimits(2, 0),
                       [&](int64_t task) {
-                        hasStarted = hasStarted || task == 0;
+                        if (task == 0)
+                          hasStarted = true;
                         awaitCondition(
                             [&] { return task == 0 ? graph.isStopped() : hasStarted.load(); });
                         return 40 + static_cast<int>(task);

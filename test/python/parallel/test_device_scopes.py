@@ -1,4 +1,4 @@
-"""The expected names are those that TensorFlow gives."""
+"""Which device each node is given as it is made."""
 
 import pytest
 
