@@ -99,9 +99,11 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
                                       module.getFunction(entry + ".measure" + suffix)});
     // A host program only passes addresses, and optimizing a long one takes quadratic time.
     constexpr unsigned kMaxOptimizedInstructions = 4000;
-    for (llvm::Function *program : {variant.invoke, module.getFunction(entry + ".task" + suffix)})
-      if (program && program->getInstructionCount() > kMaxOptimizedInstructions)
-        leaveUnoptimized(*program);
+    for (llvm::Function &program : module)
+      if ((&program == variant.invoke || (program.getName().starts_with(entry + ".task") &&
+                                          program.getName().ends_with(suffix))) &&
+          program.getInstructionCount() > kMaxOptimizedInstructions)
+        leaveUnoptimized(program);
     if (parts.deviceCode)
       variant.invoke = wrapForDevice(
           *variant.invoke, *module.getFunction("headrace.run_on_device" + suffix), number);

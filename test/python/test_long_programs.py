@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from commands import COMPILE, succeed
+from commands import COMPILE, CUDA, needs_cuda, succeed
 from control import cond, repeat
 
 PRODUCTS = 400
@@ -26,4 +26,23 @@ def test_values_that_live_through_a_long_loop(graph, normal, rows):
     command = [COMPILE, graph.save(), f"--input=x={rows},4", "--input=count", "--input=taken", f"--output={z.name}"]
     assert "optnone" in succeed(*command, "--emit=llvm").stdout
     succeed(*command, "-o", graph.folder / "model.so")
+    graph.check(model=graph.folder / "model.so")
+
+
+@pytest.mark.parametrize(("rows", "flags"), [("3", []), ("rows", []), pytest.param("3", CUDA, marks=needs_cuda)])
+def test_values_that_pass_between_the_functions_of_a_very_long_program(graph, normal, rows, flags):
+    a = normal(3, 4)
+    x = graph.input(a, "x", [-1, 4])
+    # Its size is known only at run time, and it is read again at the very end.
+    places = graph.op("Where", graph.op("Greater", x, np.float32(0), result=np.bool_), result=np.int64)
+    y = graph.op("Add", graph.cast(x, np.int32), graph.op("Size", places, result=np.int32))
+    expected = a.astype(np.int32) + np.int32(2 * (a > 0).sum())
+    for _ in range(2100):
+        y, expected = graph.op("Cumsum", y, np.int32(1)), expected.cumsum(1, np.int32)
+    z = graph.op("GatherNd", y, places)
+    graph.expect(z, expected[a > 0])
+
+    command = [COMPILE, graph.save(), f"--input=x={rows},4", f"--output={z.name}", *flags]
+    succeed(*command, "-o", graph.folder / "model.so")
+    assert b"main.task2" in (graph.folder / "model.so").read_bytes()
     graph.check(model=graph.folder / "model.so")

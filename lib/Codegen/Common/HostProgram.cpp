@@ -1,13 +1,9 @@
 #include "HostProgram.h"
 
 #include "Dependencies.h"
+#include "Globals.h"
 #include "PluginLaunch.h"
-#include "SupportCalls.h"
 #include "TaskFrame.h"
-#include "headrace-c/abi.h"
-#include "headrace/Dialect/DFG/IR/DFG.h"
-#include "headrace/Dialect/Host/IR/Host.h"
-#include "headrace/Evaluator/Array.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -17,87 +13,13 @@ namespace headrace::codegen {
 
 namespace {
 
-/// What the functions of a module share: constant data and the numbers of the faults.
-class Globals {
-public:
-  explicit Globals(ModuleOp module) : module(module), symbols(module) {
-    if (auto declared = module->getAttrOfType<DictionaryAttr>(dfg::kVariablesAttr))
-      for (NamedAttribute variable : declared)
-        variables.try_emplace(variable.getName(), variables.size(), variable.getValue());
-  }
-
-  Value getData(OpBuilder &ir, Location loc, Attribute value) {
-    LLVM::GlobalOp &global = globals[value];
-    if (!global) {
-      auto [bytes, size] = toBytes(value);
-      auto end = OpBuilder::atBlockEnd(module.getBody());
-      global = LLVM::GlobalOp::create(end, loc, LLVM::LLVMArrayType::get(ir.getI8Type(), size),
-                                      /*isConstant=*/true, LLVM::Linkage::Private,
-                                      "data." + std::to_string(globals.size()), bytes,
-                                      isa<StringAttr>(value) ? 1 : HEADRACE_ALIGNMENT);
-      global.setUnnamedAddr(LLVM::UnnamedAddr::Global);
-    }
-    return LLVM::AddressOfOp::create(ir, loc, global);
-  }
-
-  /// On a GPU, the runtime keeps a copy of each constant under its number.
-  Value getTensor(OpBuilder &ir, Location loc, Value context, Attribute value) {
-    Value address = getData(ir, loc, value);
-    if (!isOnDevice())
-      return address;
-    auto word = [&](size_t number) -> Value {
-      return arith::ConstantIntOp::create(ir, loc, static_cast<int64_t>(number), 64);
-    };
-    Value number = word(constants.try_emplace(value, constants.size()).first->second);
-    Value bytes = word(cast<LLVM::LLVMArrayType>(globals.lookup(value).getType()).getNumElements());
-    return callExternal(ir, loc, module, "headrace.device_constant", address.getType(),
-                        {context, number, address, bytes});
-  }
-
-  bool isOnDevice() const { return module->hasAttr(host::kDeviceKernelsAttr); }
-
-  int64_t getStatus(Location loc, StringRef reason) {
-    SmallVector<StringRef> nodes = dfg::getNodeNames(loc);
-    std::string prefix = nodes.empty() ? "" : ("node '" + nodes.front() + "': ").str();
-    auto message = StringAttr::get(module.getContext(), prefix + reason);
-    return faults.insert({message, HEADRACE_FIRST_FAULT + faults.size()}).first->second;
-  }
-
-  ArrayAttr getFaults() const {
-    return ArrayAttr::get(module->getContext(), llvm::to_vector(faults.keys()));
-  }
-
-  ModuleOp module;
-  SymbolTable symbols;
-  /// Each variable's number, and its initial value or its type.
-  DenseMap<Attribute, std::pair<int64_t, Attribute>> variables;
-
-private:
-  /// Weights stay raw bytes, which LLVM neither parses nor looks into.
-  static std::pair<Attribute, size_t> toBytes(Attribute value) {
-    Builder builder(value.getContext());
-    if (auto text = dyn_cast<StringAttr>(value))
-      return {builder.getStringAttr(text.str() + '\0'), text.size() + 1};
-    if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
-      auto type = RankedTensorType::get(std::ssize(resource.getData()), builder.getI8Type());
-      return {DenseResourceElementsAttr::get(type, resource.getRawHandle()),
-              resource.getData().size()};
-    }
-    Array array = Array::fromAttribute(cast<ElementsAttr>(value));
-    return {builder.getStringAttr(StringRef(array.data(), array.getBytes().size())),
-            array.getBytes().size()};
-  }
-
-  DenseMap<Attribute, LLVM::GlobalOp> globals;
-  DenseMap<Attribute, size_t> constants;
-  llvm::MapVector<Attribute, int64_t> faults;
-};
-
 class ProgramEmitter {
 public:
-  ProgramEmitter(func::FuncOp source, Globals &globals)
-      : source(source), globals(globals), tasks(source), taskFrame(source, tasks), ir(source),
-        loc(source.getLoc()), pointer(ir.getType<LLVM::LLVMPointerType>()) {}
+  /// If `isInPieces`, the tasks are those of cutIntoPieces.
+  ProgramEmitter(func::FuncOp source, Globals &globals, bool isInPieces = false)
+      : source(source), globals(globals), isInPieces(isInPieces), tasks(source),
+        taskFrame(source, tasks), ir(source), loc(source.getLoc()),
+        pointer(ir.getType<LLVM::LLVMPointerType>()) {}
 
   LogicalResult emitMeasure() {
     func::FuncOp function = begin(".measure", {pointer, pointer});
@@ -118,6 +40,7 @@ public:
     func::FuncOp function = begin(".invoke", {pointer, pointer, pointer});
     buffers = function.getArgument(2);
     context = call("headrace.context", pointer, function.getArgument(0));
+    survey();
     allocateScratch();
     allocateSlots();
     checkContext();
@@ -193,9 +116,7 @@ private:
                   status(HEADRACE_CANCELLED));
   }
 
-  /// What each thread that runs the program needs for itself.
-  void allocateScratch() {
-    int64_t argumentWords = 1;
+  void survey() {
     source.walk([&](Operation *op) {
       if (isa<host::LaunchOp, plugin::LaunchOp>(op))
         argumentWords = std::max<int64_t>(argumentWords, op->getNumOperands());
@@ -206,12 +127,18 @@ private:
         slotCount = std::max(slotCount, static_cast<int64_t>(heap.getSlot()) + 2);
       if (auto give = dyn_cast<host::GiveOp>(op))
         givenResults.insert(give.getPosition());
-      if (isa<host::DrawOp>(op)) {
-        drawCounts[op] = LLVM::AllocaOp::create(ir, loc, pointer, ir.getI64Type(), word(1));
-        LLVM::StoreOp::create(ir, loc, word(0), drawCounts[op]);
-      }
+      if (isa<host::DrawOp>(op))
+        draws.push_back(op);
       usesVariables |= isa<host::VariableOp, host::AssignOp, host::IsInitializedOp>(op);
     });
+  }
+
+  /// What each function of the program needs for itself.
+  void allocateScratch() {
+    for (Operation *op : draws) {
+      drawCounts[op] = LLVM::AllocaOp::create(ir, loc, pointer, ir.getI64Type(), word(1));
+      LLVM::StoreOp::create(ir, loc, word(0), drawCounts[op]);
+    }
     launchArguments =
         LLVM::AllocaOp::create(ir, loc, pointer, ir.getI64Type(), word(argumentWords));
   }
@@ -449,6 +376,13 @@ private:
     return success();
   }
 
+  Value runGraph(func::FuncOp body) {
+    Value table = globals.getData(ir, loc, ir.getI32TensorAttr(taskFrame.describeGraph()));
+    return call("headrace.run_graph", ir.getI32Type(),
+                {context, word(std::ssize(tasks.getTasks())), table,
+                 getFunctionAddress(ir, loc, body), frame});
+  }
+
   LogicalResult emitAroundTasks() {
     size_t count = tasks.getTasks().size();
     exportValues(source.getArguments());
@@ -459,21 +393,27 @@ private:
       if (*shared)
         LLVM::StoreOp::create(ir, loc, *shared,
                               getWord(ir, loc, frame, static_cast<int64_t>(position) + 1));
-    FailureOr<func::FuncOp> body = ProgramEmitter(source, globals).emitTasks(*this);
-    if (failed(body))
-      return failure();
-    Value table = globals.getData(ir, loc, ir.getI32TensorAttr(taskFrame.describeGraph()));
-    Value code = call("headrace.run_graph", ir.getI32Type(),
-                      {context, word(static_cast<int64_t>(count)), table,
-                       getFunctionAddress(ir, loc, *body), frame});
-    leaveUnless(isZero(code), code);
+    ProgramEmitter inner(source, globals);
+    inner.survey();
+    for (size_t first = 0, step = isInPieces ? 1 : count; first < count; first += step) {
+      FailureOr<func::FuncOp> body = inner.emitTasks(*this, first, first + step);
+      if (failed(body))
+        return failure();
+      Value code = isInPieces ? func::CallOp::create(ir, loc, *body,
+                                                     {frame, word(static_cast<int64_t>(first))})
+                                    .getResult(0)
+                              : runGraph(*body);
+      leaveUnless(isZero(code), code);
+    }
+    launchCount += inner.launchCount;
     return failure(failed(importValues(count)) ||
                    failed(emitPart(tasks.getEnd(count - 1)->getNextNode())));
   }
 
-  /// A headrace_graph_task for the frame that `caller` fills.
-  FailureOr<func::FuncOp> emitTasks(ProgramEmitter &caller) {
-    func::FuncOp function = begin(".task", {pointer, ir.getI64Type()});
+  /// A headrace_graph_task for the tasks from `first` up to `limit`, and the frame that `caller`
+  /// fills.
+  FailureOr<func::FuncOp> emitTasks(ProgramEmitter &caller, size_t first, size_t limit) {
+    func::FuncOp function = begin(".task" + std::to_string(first), {pointer, ir.getI64Type()});
     std::tie(frame, isInTask, inputCount) =
         std::tuple(function.getArgument(0), true, caller.inputCount);
     allocateScratch();
@@ -482,20 +422,19 @@ private:
         *own = loadWord(ir, loc, frame, static_cast<int64_t>(position) + 1, given->getType());
     SmallVector<Block *> starts;
     SmallVector<APInt> numbers;
-    while (starts.size() < tasks.getTasks().size()) {
-      numbers.emplace_back(64, starts.size());
+    for (size_t number : llvm::seq(first, limit)) {
+      numbers.emplace_back(64, number);
       starts.push_back(addBlock());
     }
     cf::SwitchOp::create(ir, loc, function.getArgument(1), exit,
                          ValueRange(status(HEADRACE_INVALID_ARGUMENT)), numbers, starts,
                          SmallVector<ValueRange>(starts.size()));
-    for (auto [number, task] : llvm::enumerate(tasks.getTasks())) {
-      ir.setInsertionPointToEnd(starts[number]);
-      if (failed(importValues(number)) || failed(emitPart(task->getNextNode())))
+    for (size_t number : llvm::seq(first, limit)) {
+      ir.setInsertionPointToEnd(starts[number - first]);
+      if (failed(importValues(number)) || failed(emitPart(tasks.getTasks()[number]->getNextNode())))
         return failure();
       end();
     }
-    caller.launchCount += launchCount;
     return function;
   }
 
@@ -591,6 +530,7 @@ private:
 
   func::FuncOp source;
   Globals &globals;
+  bool isInPieces;
   TaskOrder tasks;
   TaskFrame taskFrame;
   OpBuilder ir;
@@ -599,9 +539,10 @@ private:
   IRMapping mapping;
   Block *exit = nullptr;
   Value context, buffers, slots, launchArguments, workspace, randomRun, variables, frame;
+  SmallVector<Operation *> draws;
   DenseMap<Operation *, Value> drawCounts;
   bool usesVariables = false, isInTask = false;
-  int64_t slotCount = 1, inputCount = 0, launchCount = 0;
+  int64_t argumentWords = 1, slotCount = 1, inputCount = 0, launchCount = 0;
   DenseSet<uint64_t> givenResults;
 };
 
@@ -615,7 +556,7 @@ LogicalResult lowerHostPrograms(ModuleOp module) {
     if (function.isExternal() || host::isKernel(function))
       continue;
     if (failed(verifyTasks(function)) || failed(ProgramEmitter(function, globals).emitMeasure()) ||
-        failed(ProgramEmitter(function, globals).emitInvoke()))
+        failed(ProgramEmitter(function, globals, cutIntoPieces(function)).emitInvoke()))
       return failure();
     function.erase();
   }

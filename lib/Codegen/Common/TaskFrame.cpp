@@ -74,4 +74,21 @@ SmallVector<int32_t> TaskFrame::describeGraph() const {
   return table;
 }
 
+bool cutIntoPieces(func::FuncOp function) {
+  constexpr size_t kLaunchesInPiece = 1000;
+  auto launches = llvm::to_vector(function.getOps<host::LaunchOp>());
+  if (launches.size() < 2 * kLaunchesInPiece || !function.getOps<host::TaskOp>().empty())
+    return false;
+  SmallVector<int32_t, 1> previous;
+  for (size_t first = 0; first < launches.size(); first += kLaunchesInPiece) {
+    OpBuilder ir(launches[first]);
+    auto number = static_cast<int32_t>(first / kLaunchesInPiece);
+    host::TaskOp::create(ir, function.getLoc(), number, previous);
+    previous = {number};
+  }
+  OpBuilder ir(function.front().getTerminator());
+  host::JoinOp::create(ir, function.getLoc());
+  return true;
+}
+
 } // namespace headrace::codegen

@@ -32,6 +32,10 @@ private:
   DenseMap<Value, int64_t> words;
 };
 
+/// Makes a long planned program that has no tasks a chain of them, and returns whether it has. Each
+/// is to become a function, since LLVM's register allocation is quadratic in a function's calls.
+bool cutIntoPieces(func::FuncOp function);
+
 } // namespace headrace::codegen
 
 #endif
