@@ -1,6 +1,8 @@
 #ifndef HEADRACE_LIB_RUNTIME_CUDA_H
 #define HEADRACE_LIB_RUNTIME_CUDA_H
 
+#include "LoadedFunction.h"
+
 #include <cstddef>
 #include <cstdint>
 
@@ -33,18 +35,7 @@ void *findSymbol(void *library, const char *name);
 void check(const char *name, int result);
 
 template <typename... Parameters>
-class Function {
-public:
-  Function(void *library, const char *name)
-      : name(name), address(reinterpret_cast<int (*)(Parameters...)>(findSymbol(library, name))) {}
-
-  void operator()(Parameters... arguments) const { check(name, address(arguments...)); }
-  int tryCall(Parameters... arguments) const { return address(arguments...); }
-
-private:
-  const char *name;
-  int (*address)(Parameters...);
-};
+using Function = LoadedFunction<findSymbol, check, Parameters...>;
 
 struct Driver {
   /// Opens HEADRACE_CUDA_DRIVER, or else the system's driver, once. Throws a Refusal.
