@@ -119,8 +119,6 @@ def export(
     In place of `inputs` and `outputs`, it takes a `tf.function`, a dictionary of those, or a `Module`.
     """
     graph, pairs, native = _find_entry_points(inputs, outputs, entry_points, session)
-    if native and native.find_ranks(graph._native)[1] > 1:
-        raise ValueError("the session's variables are on several ranks; save them, and export from one process")
     entries = []
     for entry_name, (fed, fetched) in pairs.items():
         shapes = list(fed.items()) if isinstance(fed, Mapping) else [(tensor, None) for tensor in nest.flatten(fed)]

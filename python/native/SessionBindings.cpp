@@ -154,8 +154,8 @@ static void exportGraph(const graph::Graph &graph, const std::vector<EntryIds> &
                         const std::string &device, const std::string &precision,
                         const std::vector<std::string> &chips) {
   if (session && findRanks(*session, graph).size > 1)
-    throw nb::value_error("a session that spans ranks has only its own variables; save a "
-                          "checkpoint, and export from one process that restores it");
+    throw nb::value_error(
+        "the session's variables are on several ranks; save them, and export from one process");
   std::vector<graph::ExportedEntry> exported;
   for (const auto &[entryName, ids, shapes] : entries) {
     exported.push_back({entryName, toRequest(graph, ids), llvm::to_vector(shapes)});
