@@ -17,11 +17,12 @@ from headrace._core.tensor import Operation as Operation
 from headrace._core.tensor import Tensor as Tensor
 from headrace._core.tensor import get_static_value as get_static_value
 from headrace._core.tensor import is_tensor as is_tensor
-from headrace._core.variables import Variable as Variable
 from headrace._eager import graph as _eager_graph  # noqa: F401
 from headrace._eager import tensor_array as _eager_tensor_array  # noqa: F401
 from headrace._eager.python_ops import *
 from headrace._eager.tape import *
+from headrace._gradients.gradients import *
+from headrace._gradients.indexed_slices import *
 from headrace._models.module import *
 from headrace._ops.arrays import *
 from headrace._ops.checks import *
@@ -42,7 +43,6 @@ from headrace._tracing.function import function as function
 from headrace._tracing.specs import *
 from headrace._training.clipping import *
 from headrace._training.custom_gradient import *
-from headrace._training.gradients import *
-from headrace._training.indexed_slices import *
+from headrace._variables.variables import Variable as Variable
 
 newaxis = None

@@ -1,6 +1,6 @@
 """TensorFlow's classes of run-time errors."""
 
-from typing import Any
+from typing import Any as _Any
 
 from headrace._core import missing as _missing
 
@@ -10,7 +10,7 @@ class OpError(Exception):
 
     error_code = 2
 
-    def __init__(self, node_def: Any, op: Any, message: str, *_: object) -> None:
+    def __init__(self, node_def: _Any, op: _Any, message: str, *_: object) -> None:
         super().__init__(node_def, op, message)
         self.node_def = node_def
         self.op = op

@@ -129,10 +129,6 @@ static void bindTensors(nb::class_<Graph> &type) {
              ElementsAttr value = graph.getFacts(getTensor(graph, id)).constant;
              return value ? nb::object(fromAttribute(value)[2]) : nb::none();
            })
-      .def("known_sizes",
-           [](const Graph &graph, TensorId id) {
-             return fromSizes(graph.getFacts(getTensor(graph, id)).sizes);
-           })
       .def("consumers", [](const Graph &graph, TensorId id) {
         std::vector<size_t> positions;
         for (Operation *user : getTensor(graph, id).getUsers())

@@ -1,1 +1,1 @@
-"""Graphs, tensors, sessions and variables."""
+"""Graphs, tensors and sessions."""

@@ -18,8 +18,8 @@ from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operation, Tensor
 from headrace._eager import recording, runtime
 from headrace._eager.tensor import EagerTensor, get_array
-from headrace._training.gradients import gradients
-from headrace._training.indexed_slices import join_parts, split_parts
+from headrace._gradients.gradients import gradients
+from headrace._gradients.indexed_slices import join_parts, split_parts
 
 Callback = Callable[[str, list[Any], Any], Any]
 

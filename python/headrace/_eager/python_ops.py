@@ -13,7 +13,7 @@ from headrace._core.building import TensorLike, constant, convert_to_tensor
 from headrace._core.callbacks import py_func
 from headrace._core.tensor import Operand, Operation, Tensor, get_static_value
 from headrace._eager.tape import GradientTape
-from headrace._training.gradients import add_rule
+from headrace._gradients.gradients import add_rule
 
 __all__ = ["print", "py_function"]
 

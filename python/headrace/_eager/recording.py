@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from headrace._core.tensor import Operand, Tensor
-from headrace._core.variables import Variable
+from headrace._gradients.indexed_slices import IndexedSlices
 from headrace._ops import arrays, elementwise
-from headrace._training.indexed_slices import IndexedSlices
+from headrace._variables.variables import Variable
 
 # From the gradient of each output, and whether that of each input is wanted, to those. None is zero.
 Backward = Callable[[Sequence[Any], Sequence[bool]], Sequence[Any]]

@@ -11,10 +11,10 @@ from headrace._core.building import convert_to_tensor
 from headrace._core.graph import Graph
 from headrace._core.scopes import get_default_graph
 from headrace._core.tensor import Operand, Tensor
-from headrace._core.variables import Variable
 from headrace._eager.recording import Recorder
+from headrace._gradients.gradients import UnconnectedGradients, gradients, make_seed
 from headrace._ops import arrays
-from headrace._training.gradients import UnconnectedGradients, gradients, make_seed
+from headrace._variables.variables import Variable
 
 __all__ = ["GradientTape"]
 

@@ -17,10 +17,10 @@ from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.graph import GraphKeys
 from headrace._core.scopes import executing_eagerly, get_default_graph
 from headrace._core.tensor import Tensor
-from headrace._core.variables import Variable
 from headrace._eager import recording, runtime
 from headrace._eager.tensor import EagerTensor, HasValue, get_array
 from headrace._ops import arrays, elementwise, indexing, state
+from headrace._variables.variables import Variable
 
 # Each gives values to the variables that a checkpoint was waiting for. They are called at a variable's first use.
 pending_restores: weakref.WeakSet[Callable[[], None]] = weakref.WeakSet()

@@ -1,1 +1,1 @@
-"""The parts that TensorFlow 1 models are assembled from."""
+"""The parts that models are assembled from."""

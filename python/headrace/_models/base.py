@@ -7,8 +7,8 @@ from headrace import nest
 from headrace._core import dtypes
 from headrace._core.building import find_dtype
 from headrace._core.shapes import TensorShape
-from headrace._core.variable_scope import VariableScope, get_variable, variable_scope
-from headrace._core.variables import Variable
+from headrace._variables.variable_scope import VariableScope, get_variable, variable_scope
+from headrace._variables.variables import Variable
 
 
 def count_features(shape: TensorShape, axis: int = -1) -> int:

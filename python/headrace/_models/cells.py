@@ -8,11 +8,11 @@ from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.scopes import get_default_graph, name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Tensor
-from headrace._core.variable_scope import variable_scope
-from headrace._core.variables import Variable
 from headrace._models.base import Layer, count_features
 from headrace._ops import arrays, elementwise, initializers, linalg, nn
 from headrace._ops.elementwise import sigmoid
+from headrace._variables.variable_scope import variable_scope
+from headrace._variables.variables import Variable
 
 __all__ = [
     "BasicLSTMCell", "BasicRNNCell", "DeviceWrapper", "DropoutWrapper", "GRUCell", "LSTMCell", "LSTMStateTuple",

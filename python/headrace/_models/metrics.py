@@ -8,10 +8,10 @@ from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.graph import GraphKeys
 from headrace._core.scopes import add_to_collections
 from headrace._core.tensor import Tensor
-from headrace._core.variable_scope import variable_scope
-from headrace._core.variables import Variable
 from headrace._models.losses import drop_last_axis, spread_weights
 from headrace._ops import elementwise, reductions
+from headrace._variables.variable_scope import variable_scope
+from headrace._variables.variables import Variable
 
 __all__ = ["accuracy", "mean", "mean_absolute_error", "mean_squared_error", "precision", "recall"]
 

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from headrace._core.scopes import get_default_graph, name_scope
-from headrace._core.variables import Variable
 from headrace._saving import objects
+from headrace._variables.variables import Variable
 
 __all__ = ["Module"]
 

@@ -7,10 +7,10 @@ from headrace import nest
 from headrace._core import dtypes
 from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.tensor import Tensor
-from headrace._core.variable_scope import get_variable_scope, variable_scope
 from headrace._models.cells import RNNCell
 from headrace._ops import arrays, control_flow, elementwise
 from headrace._ops.tensor_array import TensorArray
+from headrace._variables.variable_scope import get_variable_scope, variable_scope
 
 __all__ = ["bidirectional_dynamic_rnn", "dynamic_rnn", "static_bidirectional_rnn", "static_rnn"]
 

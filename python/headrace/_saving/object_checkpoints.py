@@ -9,11 +9,11 @@ import _headrace
 from headrace import errors
 from headrace._core import dtypes, messages
 from headrace._core.scopes import executing_eagerly, init_scope, name_scope
-from headrace._core.variables import Variable
 from headrace._eager.variables import EagerVariable
 from headrace._saving import checkpoints, objects
 from headrace._saving.checkpoints import PathLike
 from headrace._saving.restoration import GRAPH_KEY, VALUE, Restoration
+from headrace._variables.variables import Variable
 
 __all__ = ["Checkpoint", "CheckpointManager"]
 

@@ -4,8 +4,8 @@ import collections
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from headrace._core.variables import Variable
 from headrace._eager.variables import pending_restores
+from headrace._variables.variables import Variable
 
 
 class Trackable:

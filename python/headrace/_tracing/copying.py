@@ -8,8 +8,8 @@ from headrace._core.function import FunctionGraph
 from headrace._core.graph import Graph
 from headrace._core.scopes import get_default_graph
 from headrace._core.tensor import Operation, Tensor
+from headrace._gradients.gradients import Rule, add_rule
 from headrace._ops import random
-from headrace._training.gradients import Rule, add_rule
 
 
 def _copy_function(source: FunctionGraph, caller: Graph) -> FunctionName:

@@ -23,10 +23,10 @@ from headrace._eager import recording, runtime
 from headrace._eager.program import Callback, Program
 from headrace._eager.tensor import EagerTensor, get_array
 from headrace._eager.variables import EagerVariable
+from headrace._gradients.indexed_slices import join_parts
 from headrace._ops import arrays, state
 from headrace._tracing.copying import copy_nodes
 from headrace._tracing.trace import Trace
-from headrace._training.indexed_slices import join_parts
 
 # Gradients run in a session of their own, on the values that the variables had in the call.
 _gradients_lock = threading.RLock()

@@ -1,1 +1,1 @@
-"""Gradients, and what is done with them."""
+"""Optimizers, and what else is done with gradients."""

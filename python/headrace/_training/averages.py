@@ -8,9 +8,9 @@ from headrace._core.building import TensorLike
 from headrace._core.graph import GraphKeys
 from headrace._core.scopes import name_scope
 from headrace._core.tensor import Operation, Reference, Tensor
-from headrace._core.variables import Variable, global_variables, moving_average_variables, trainable_variables
 from headrace._ops import arrays, control_flow, elementwise
 from headrace._training.optimizers import get_node_name, make_slot
+from headrace._variables.variables import Variable, global_variables, moving_average_variables, trainable_variables
 
 __all__ = ["ExponentialMovingAverage"]
 

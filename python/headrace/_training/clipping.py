@@ -6,8 +6,8 @@ from typing import Any
 from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.scopes import name_scope
 from headrace._core.tensor import Tensor
+from headrace._gradients.indexed_slices import IndexedSlices
 from headrace._ops import arrays, elementwise, reductions
-from headrace._training.indexed_slices import IndexedSlices
 
 __all__ = ["clip_by_global_norm", "clip_by_norm", "clip_by_value", "global_norm"]
 

@@ -9,11 +9,11 @@ from headrace._core.building import convert_to_tensor
 from headrace._core.function import find_variable
 from headrace._core.scopes import choose_graph
 from headrace._core.tensor import Operation, Tensor
-from headrace._core.variables import Variable
 from headrace._eager import recording
 from headrace._eager.tensor import EagerTensor, get_array
+from headrace._gradients.gradients import Rule, add_rule, check_gradient, find_ancestors
 from headrace._ops import arrays
-from headrace._training.gradients import Rule, add_rule, check_gradient, find_ancestors
+from headrace._variables.variables import Variable
 
 __all__ = ["custom_gradient"]
 

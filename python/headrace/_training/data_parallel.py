@@ -7,10 +7,10 @@ from headrace._core.building import convert_to_tensor
 from headrace._core.graph import GraphKeys
 from headrace._core.scopes import get_default_graph, name_scope
 from headrace._core.tensor import Operation, Tensor
-from headrace._core.variables import Variable
 from headrace._eager import recording
+from headrace._gradients.indexed_slices import IndexedSlices
 from headrace._ops import arrays, collectives, control_flow
-from headrace._training.indexed_slices import IndexedSlices
+from headrace._variables.variables import Variable
 
 __all__ = ["DistributedOptimizer", "average_gradients", "broadcast_variables"]
 

@@ -8,13 +8,13 @@ from headrace._core import dtypes
 from headrace._core.building import convert_to_tensor
 from headrace._core.scopes import executing_eagerly_outside_functions, init_scope, name_scope
 from headrace._core.tensor import Operand, Reference, Tensor
-from headrace._core.variables import Variable
 from headrace._eager import recording
 from headrace._eager.tape import GradientTape
+from headrace._gradients.indexed_slices import IndexedSlices
 from headrace._ops import arrays, elementwise
 from headrace._saving.objects import Trackable
 from headrace._training import clipping
-from headrace._training.indexed_slices import IndexedSlices
+from headrace._variables.variables import Variable
 
 __all__ = ["SGD", "Adam", "Optimizer"]
 

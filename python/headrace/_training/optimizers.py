@@ -9,12 +9,12 @@ from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.graph import GraphKeys
 from headrace._core.scopes import choose_graph, control_dependencies, get_default_graph, init_scope, name_scope
 from headrace._core.tensor import Operand, Operation, Reference, Tensor
-from headrace._core.variable_scope import get_variable_scope
-from headrace._core.variables import Variable
 from headrace._eager.tape import GradientTape
+from headrace._gradients.gradients import gradients
+from headrace._gradients.indexed_slices import IndexedSlices
 from headrace._ops import arrays, control_flow, elementwise, state
-from headrace._training.gradients import gradients
-from headrace._training.indexed_slices import IndexedSlices
+from headrace._variables.variable_scope import get_variable_scope
+from headrace._variables.variables import Variable
 
 __all__ = [
     "AdadeltaOptimizer", "AdagradOptimizer", "AdamOptimizer", "GradientDescentOptimizer", "MomentumOptimizer",

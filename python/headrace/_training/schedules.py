@@ -11,9 +11,9 @@ from headrace._core.graph import Graph, GraphKeys
 from headrace._core.scopes import get_default_graph, name_scope
 from headrace._core.session import Session
 from headrace._core.tensor import Tensor
-from headrace._core.variable_scope import get_variable
-from headrace._core.variables import Variable
 from headrace._ops import arrays, elementwise
+from headrace._variables.variable_scope import get_variable
+from headrace._variables.variables import Variable
 
 __all__ = [
     "cosine_decay", "create_global_step", "exponential_decay", "get_global_step", "get_or_create_global_step",

@@ -1,7 +1,7 @@
 """The APIs of both TensorFlow versions. `python -m headrace.compat` runs a program on either."""
 
-import importlib
-from typing import Any
+import importlib as _importlib
+from typing import Any as _Any
 
 from headrace._core import missing as _missing
 
@@ -17,7 +17,7 @@ def as_text(bytes_or_text: str | bytes, encoding: str = "utf-8") -> str:
 as_str = as_text
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _Any:
     if name not in ("v1", "v2"):
         raise AttributeError(_missing.describe(__name__, name))
-    return importlib.import_module("headrace.compat.v1" if name == "v1" else "headrace")
+    return _importlib.import_module("headrace.compat.v1" if name == "v1" else "headrace")

@@ -29,14 +29,14 @@ from headrace._core.session import InteractiveSession as InteractiveSession
 from headrace._core.session import Session as Session
 from headrace._core.shapes import Dimension as Dimension
 from headrace._core.shapes import dimension_value as dimension_value
-from headrace._core.variable_scope import *
-from headrace._core.variables import *
 from headrace._ops.images import random_crop as random_crop
 from headrace._ops.legacy import *  # type: ignore[assignment]
 from headrace._ops.nn import depth_to_space as depth_to_space
 from headrace._ops.nn import space_to_depth as space_to_depth
 from headrace._ops.state import *
 from headrace._tracing.function import wrap_function as wrap_function
+from headrace._variables.variable_scope import *
+from headrace._variables.variables import *
 from headrace.compat.v1 import _client as _client
 from headrace.compat.v1 import app as app
 from headrace.compat.v1 import flags as flags

@@ -1,8 +1,9 @@
 """Command-line flags. They are parsed when one is first read, or by `app.run`."""
 
-import sys
-from collections.abc import Callable, Sequence
-from typing import Any
+import sys as _sys
+from collections.abc import Callable as _Callable
+from collections.abc import Sequence as _Sequence
+from typing import Any as _Any
 
 from headrace._core import missing as _missing
 
@@ -17,17 +18,17 @@ def _to_bool(text: str) -> bool:
 
 class FlagValues:
     def __init__(self) -> None:
-        self._parsers: dict[str, Callable[[str], Any]] = {}
-        self._defaults: dict[str, Any] = {}
+        self._parsers: dict[str, _Callable[[str], _Any]] = {}
+        self._defaults: dict[str, _Any] = {}
         self._helps: dict[str, str] = {}
 
-    def _define(self, name: str, parse: Callable[[str], Any], default: Any, help: str) -> None:
+    def _define(self, name: str, parse: _Callable[[str], _Any], default: _Any, help: str) -> None:
         if name in self._parsers:
             raise ValueError(f"the flag '{name}' is defined twice")
         self._parsers[name], self._helps[name] = parse, help
         self._defaults[name] = parse(default) if isinstance(default, str) else default
 
-    def _parse(self, argv: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+    def _parse(self, argv: _Sequence[str]) -> tuple[dict[str, _Any], list[str]]:
         values, rest, words = dict(self._defaults), list(argv[:1]), iter(argv[1:])
         for word in words:
             name, equals, text = word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "")
@@ -40,22 +41,22 @@ class FlagValues:
                 text = text if equals else "true" if self._parsers[name] is _to_bool else next(words)
                 values[name] = self._parsers[name](text)
             except (StopIteration, ValueError) as error:
-                sys.exit(f"error: --{name}: {str(error) or 'it needs a value'}")
+                _sys.exit(f"error: --{name}: {str(error) or 'it needs a value'}")
         return values, rest
 
-    def __call__(self, argv: Sequence[str], known_only: bool = True) -> list[str]:
+    def __call__(self, argv: _Sequence[str], known_only: bool = True) -> list[str]:
         """Sets the flags that `argv` names, and returns its other words."""
         values, rest = self._parse(argv)
         given = {name: value for name, value in values.items() if value is not self._defaults[name]}
         vars(self).update(values | vars(self) | given)
         return rest
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> _Any:
         if name.startswith("_") or name not in self._parsers:
             raise AttributeError(f"no flag named '{name}' is defined")
-        return vars(self).setdefault(name, self._parse(sys.argv)[0][name])
+        return vars(self).setdefault(name, self._parse(_sys.argv)[0][name])
 
-    def flag_values_dict(self) -> dict[str, Any]:
+    def flag_values_dict(self) -> dict[str, _Any]:
         return {name: getattr(self, name) for name in self._parsers}
 
     def __str__(self) -> str:
@@ -67,7 +68,7 @@ class FlagValues:
 FLAGS = FlagValues()
 
 
-def _definer(parse: Callable[[str], Any]) -> Callable[..., None]:
+def _definer(parse: _Callable[[str], _Any]) -> _Callable[..., None]:
     return lambda name, default, help: FLAGS._define(name, parse, default, help)
 
 

@@ -1,8 +1,8 @@
 """The initializers under their short names."""
 
 from headrace._core import missing as _missing
-from headrace._core import variables as _variables
 from headrace._ops import initializers as _all
+from headrace._variables import variables as _variables
 
 constant = _all.constant_initializer
 glorot_normal = _all.glorot_normal_initializer

@@ -17,8 +17,8 @@ from headrace._core.graph import GraphKeys
 from headrace._core.scopes import choose_graph, executing_eagerly, get_default_graph, init_scope, name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operand
-from headrace._core.variables import Variable
 from headrace._ops import initializers
+from headrace._variables.variables import Variable
 
 __all__ = [
     "AUTO_REUSE", "VariableScope", "get_local_variable", "get_variable", "get_variable_scope", "make_template",

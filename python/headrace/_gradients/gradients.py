@@ -12,9 +12,9 @@ from headrace._core.function import FunctionGraph
 from headrace._core.graph import Graph
 from headrace._core.scopes import get_default_graph, name_scope
 from headrace._core.tensor import Operand, Tensor
-from headrace._core.variables import Variable
+from headrace._gradients.indexed_slices import IndexedSlices
 from headrace._ops import arrays, elementwise
-from headrace._training.indexed_slices import IndexedSlices
+from headrace._variables.variables import Variable
 
 __all__ = [
     "AggregationMethod",

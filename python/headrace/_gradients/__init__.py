@@ -1,0 +1,1 @@
+"""The gradients of graphs, which tapes build on."""

@@ -1,0 +1,1 @@
+"""The variables of graphs, and the scopes that share them by name."""
