@@ -31,9 +31,9 @@ class Writer:
             node.attr[key].i = number
         return str(node.name)
 
-    def input(self, width: int) -> str:
+    def input(self, width: int, rows: int = 1) -> str:
         name = self.op("Placeholder")
-        for size in (1, width):
+        for size in (rows, width):
             self.graph.node[-1].attr["shape"].shape.dim.add(size=size)
         return name
 
@@ -56,11 +56,41 @@ def elementwise_chain(writer: Writer, nodes: int) -> None:
         x = writer.op("Relu", writer.op("AddV2", x, writer.weights(WIDTH)))
 
 
-def layer_chain(writer: Writer, nodes: int) -> None:
-    x = writer.input(WIDTH)
+def layer_chain(writer: Writer, nodes: int, rows: int = 1) -> None:
+    x = writer.input(WIDTH, rows)
     for _ in range(nodes // 5):
         product = writer.op("MatMul", x, writer.weights(WIDTH, WIDTH))
         x = writer.op("Tanh", writer.op("BiasAdd", product, writer.weights(WIDTH)))
+
+
+def symbolic_chain(writer: Writer, nodes: int) -> None:
+    layer_chain(writer, nodes, rows=-1)
+
+
+def chain_in_loop(writer: Writer, nodes: int) -> None:
+    import headrace.compat.v1 as tf
+
+    def body(step: Any, x: Any) -> tuple[Any, Any]:
+        for weights in writer.rng.random((nodes // 3, WIDTH, WIDTH), np.float32):
+            x = tf.tanh(tf.matmul(x, weights))
+        return step + 1, x
+
+    with tf.Graph().as_default() as graph:
+        count, first = tf.placeholder(tf.int32, []), tf.placeholder(tf.float32, [1, WIDTH])
+        tf.identity(tf.while_loop(lambda step, _: step < count, body, [0, first])[1])
+    writer.graph = graph.as_graph_def()
+
+
+def towers(writer: Writer, nodes: int) -> None:
+    """Each tower is long enough to become a task."""
+    first, ends, depth = writer.input(8 * WIDTH, rows=8), [], 50
+    weights = writer.weights(8 * WIDTH, 8 * WIDTH)
+    for _ in range(nodes // (2 * depth)):
+        x = writer.op("AddV2", first, writer.weights(8 * WIDTH))
+        for _ in range(depth):
+            x = writer.op("Tanh", writer.op("MatMul", x, weights))
+        ends.append(x)
+    writer.op("AddN", *ends, N=len(ends))
 
 
 def branches(writer: Writer, nodes: int) -> list[str]:
@@ -89,6 +119,9 @@ def dense_weights(writer: Writer, megabytes: int) -> None:
 CASES: dict[str, tuple[Callable[[Writer, int], None], int, str]] = {
     "elementwise_chain": (elementwise_chain, 10_000, "nodes"),
     "layer_chain": (layer_chain, 10_000, "nodes"),
+    "symbolic_chain": (symbolic_chain, 10_000, "nodes"),
+    "chain_in_loop": (chain_in_loop, 10_000, "nodes"),
+    "towers": (towers, 10_000, "nodes"),
     "wide_sum": (wide_sum, 10_000, "nodes"),
     "wide_concat": (wide_concat, 10_000, "nodes"),
     "dense_weights": (dense_weights, 100, "MB"),
