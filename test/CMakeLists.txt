@@ -7,7 +7,7 @@ if(CUDA_HEADER_DIR)
   add_subdirectory(cuda_sim)
 endif()
 
-if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" AND NOT HEADRACE_SANITIZE)
   add_subdirectory(fuzz)
 endif()
 
@@ -24,14 +24,18 @@ add_executable(runtime-tests ${runtime_tests})
 target_link_libraries(runtime-tests PRIVATE HeadraceRuntime GTest::gtest_main)
 target_compile_options(runtime-tests PRIVATE $<$<CONFIG:Release>:-O1>)
 
-# The same under ThreadSanitizer, for which the runtime is compiled again.
-get_target_property(runtime_sources HeadraceRuntimeObjects SOURCES)
-list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/lib/Runtime/)
-add_executable(runtime-race-tests ${runtime_tests} ${runtime_sources})
-target_include_directories(runtime-race-tests PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(runtime-race-tests PRIVATE GTest::gtest_main ${CMAKE_DL_LIBS})
-target_compile_options(runtime-race-tests PRIVATE -fsanitize=thread -O1 -g1)
-target_link_options(runtime-race-tests PRIVATE -fsanitize=thread)
+set(suites runtime-tests compiler-tests)
+if(NOT HEADRACE_SANITIZE)
+  # The same under ThreadSanitizer, for which the runtime is compiled again.
+  get_target_property(runtime_sources HeadraceRuntimeObjects SOURCES)
+  list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/lib/Runtime/)
+  add_executable(runtime-race-tests ${runtime_tests} ${runtime_sources})
+  target_include_directories(runtime-race-tests PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(runtime-race-tests PRIVATE GTest::gtest_main ${CMAKE_DL_LIBS})
+  target_compile_options(runtime-race-tests PRIVATE -fsanitize=thread -O1 -g1)
+  target_link_options(runtime-race-tests PRIVATE -fsanitize=thread)
+  list(APPEND suites runtime-race-tests)
+endif()
 
 headrace_executable(compiler-tests
   SOURCES unit/EvaluatorTest.cpp unit/FormatsTest.cpp unit/IndexExprTest.cpp
@@ -39,7 +43,7 @@ headrace_executable(compiler-tests
 set_source_files_properties(unit/FormatsTest.cpp PROPERTIES
   COMPILE_DEFINITIONS HEADRACE_SAVED_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/python/saved_models")
 
-foreach(suite runtime-tests runtime-race-tests compiler-tests)
+foreach(suite ${suites})
   set_target_properties(${suite} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${suite} COMMAND ${suite})
 endforeach()

@@ -21,6 +21,8 @@ headrace_library(HeadraceCodegen
     Common/ElementMemory.cpp
     Common/FormKernels.cpp
     Common/Fusion.cpp
+    Common/HostFunction.cpp
+    Common/HostOps.cpp
     Common/HostProgram.cpp
     Common/HostToLLVM.cpp
     Common/Kernel.cpp
@@ -32,8 +34,8 @@ headrace_library(HeadraceCodegen
     Common/Outliner.cpp
     Common/PlanMemory.cpp
     Common/PluginLaunch.cpp
+    Common/ProgramParts.cpp
     Common/Stages.cpp
-    Common/TaskFrame.cpp
     Common/TaskOrder.cpp
     Common/TaskSplit.cpp
     Common/WorkspaceLayout.cpp

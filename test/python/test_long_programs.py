@@ -37,12 +37,48 @@ def test_values_that_pass_between_the_functions_of_a_very_long_program(graph, no
     places = graph.op("Where", graph.op("Greater", x, np.float32(0), result=np.bool_), result=np.int64)
     y = graph.op("Add", graph.cast(x, np.int32), graph.op("Size", places, result=np.int32))
     expected = a.astype(np.int32) + np.int32(2 * (a > 0).sum())
-    for _ in range(2100):
+    for _ in range(2800):
         y, expected = graph.op("Cumsum", y, np.int32(1)), expected.cumsum(1, np.int32)
     z = graph.op("GatherNd", y, places)
     graph.expect(z, expected[a > 0])
 
     command = [COMPILE, graph.save(), f"--input=x={rows},4", f"--output={z.name}", *flags]
     succeed(*command, "-o", graph.folder / "model.so")
-    assert b"main.task2" in (graph.folder / "model.so").read_bytes()
+    assert b"main.part2" in (graph.folder / "model.so").read_bytes()
+    graph.check(model=graph.folder / "model.so")
+
+
+@pytest.mark.parametrize("flags", [[], pytest.param(CUDA, marks=needs_cuda)])
+def test_a_very_long_branch_in_a_loop(graph, rng, flags):
+    a, sums = rng.integers(-9, 9, (2, 4), np.int32), 2800
+
+    def on_even_steps(y, step):
+        for _ in range(sums):
+            y = graph.op("Cumsum", y, np.int32(1))
+        return [graph.op("Add", y, step)]
+
+    def body(step, y):
+        is_even = graph.op("Equal", graph.op("FloorMod", step, 2), 0, result=bool)
+        return cond(graph, is_even, on_even_steps, lambda y, _: [graph.op("Neg", y)], [y, step])
+
+    (z,) = repeat(graph, graph.input(np.array(3, np.int32), "count"), body, [graph.input(a, "x", [-1, 4])])
+    for step in range(3):
+        for _ in range(0 if step % 2 else sums):
+            a = a.cumsum(1, np.int32)
+        a = -a if step % 2 else a + np.int32(step)
+    graph.expect(z, a)
+
+    succeed(COMPILE, graph.save(), f"--output={z.name}", *flags, "-o", graph.folder / "model.so")
+    assert b"main.part1" in (graph.folder / "model.so").read_bytes()
+    graph.check(model=graph.folder / "model.so")
+
+
+def test_chains_that_share_their_weights_in_different_ways_are_one_kernel(graph, rng, normal):
+    expected, matrices = normal(3, 4), [np.linalg.qr(normal(4, 4))[0] for _ in range(3)]
+    y, constants = graph.input(expected, "x", [-1, 4]), [graph.constant(matrix) for matrix in matrices]
+    for choice in rng.integers(0, 3, 60):
+        y, expected = graph.op("MatMul", y, constants[choice]), expected @ matrices[choice]
+    graph.expect(y, expected, tolerance=1e-4)
+    assert succeed(COMPILE, graph.save(), "--emit=linalg").stdout.count("func.func private @rows") == 1
+    succeed(COMPILE, graph.save(), "-o", graph.folder / "model.so")
     graph.check(model=graph.folder / "model.so")

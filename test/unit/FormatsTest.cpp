@@ -42,7 +42,7 @@ TEST_F(Formats, ReadsAPartThatCrossesPartitions) {
   EXPECT_EQ(checkpoint.getKeys(), (std::vector<std::string>{"columns", "renamed", "rows"}));
   Array part = cantFail(checkpoint.read("columns", "2 5 -:1,3"));
   ASSERT_EQ(part.getShape(), ArrayRef<int64_t>({2, 3}));
-  for (auto [i, eighths] : llvm::enumerate(ArrayRef{1, 2, 3, 6, 7, 8}))
+  for (auto [i, eighths] : llvm::enumerate(std::array{1, 2, 3, 6, 7, 8}))
     EXPECT_EQ(part.getFloat(static_cast<int64_t>(i)), eighths / 8.0);
   EXPECT_EQ(cantFail(checkpoint.read("rows")).getFloat(299), 299 / 8.0);
   EXPECT_TRUE(llvm::errorToBool(checkpoint.read("columns", "2 5 -:3,3").takeError()));

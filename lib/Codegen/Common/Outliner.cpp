@@ -98,6 +98,11 @@ private:
       }
     });
     ir.clone(*op, mapping);
+    // Each stage takes its own weights, so chains that share them differently are still equal.
+    if (isa<host::LaunchOp>(op))
+      for (Value operand : op->getOperands())
+        if (isa<TensorType>(operand.getType()) && operand.getDefiningOp<arith::ConstantOp>())
+          mapping.erase(operand);
   }
 
   func::FuncOp kernel;

@@ -39,6 +39,22 @@ bool TaskOrder::mayOverlap(Operation *a, Operation *b) const {
          !ancestors[std::max(*first, *second)].test(std::min(*first, *second));
 }
 
+SmallVector<int32_t> TaskOrder::describeGraph() const {
+  std::vector<SmallVector<int32_t, 2>> successors(tasks.size());
+  for (host::TaskOp task : tasks)
+    for (int32_t earlier : task.getAfter())
+      successors[earlier].push_back(static_cast<int32_t>(task.getNumber()));
+  SmallVector<int32_t> table, listed;
+  for (auto [position, own] : llvm::enumerate(successors)) {
+    host::TaskOp task = tasks[position];
+    for (size_t field : {task.getAfter().size(), listed.size(), own.size()})
+      table.push_back(static_cast<int32_t>(field));
+    listed.append(own);
+  }
+  table.append(listed);
+  return table;
+}
+
 LogicalResult verifyTasks(func::FuncOp function) {
   size_t count = 0;
   bool isJoined = false;

@@ -25,6 +25,8 @@ public:
   bool hasCompany(size_t task) const { return withCompany[task]; }
   /// The last task that may run during this one, which may be the task itself.
   size_t getLastCompany(size_t task) const { return lastCompany[task]; }
+  /// Each task's headrace_task_info, and then the list of successors.
+  SmallVector<int32_t> describeGraph() const;
 
 private:
   SmallVector<host::TaskOp> tasks;
