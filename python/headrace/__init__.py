@@ -1,7 +1,5 @@
 """TensorFlow 2's API on Headrace's compiler. `headrace.compat.v1` has that of TensorFlow 1."""
 
-from functools import partial as _partial
-
 from headrace import autograph as autograph
 from headrace import compat as compat
 from headrace import config as config
@@ -27,11 +25,9 @@ from headrace._common import *
 from headrace._core import missing as _missing
 from headrace._core.timelines import trace as trace
 from headrace._deployment import *
-from headrace._ops import control_flow as _control_flow
+from headrace._v2 import *  # type: ignore[assignment]
 
 # These have other defaults than in TensorFlow 1.
-cond = _partial(_control_flow.cond, strict=True)
-while_loop = _partial(_control_flow.while_loop, return_same_structure=True)
 random_normal_initializer = initializers.RandomNormal  # type: ignore[assignment,misc]
 random_uniform_initializer = initializers.RandomUniform  # type: ignore[assignment,misc]
 

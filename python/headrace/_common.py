@@ -13,6 +13,7 @@ from headrace._core.scopes import executing_eagerly as executing_eagerly
 from headrace._core.scopes import init_scope as init_scope
 from headrace._core.scopes import name_scope as name_scope
 from headrace._core.shapes import TensorShape as TensorShape
+from headrace._core.specs import *
 from headrace._core.tensor import Operation as Operation
 from headrace._core.tensor import Tensor as Tensor
 from headrace._core.tensor import get_static_value as get_static_value
@@ -40,7 +41,6 @@ from headrace._ops.plugins import *
 from headrace._ops.reductions import *
 from headrace._ops.tensor_array import *
 from headrace._tracing.function import function as function
-from headrace._tracing.specs import *
 from headrace._training.clipping import *
 from headrace._training.custom_gradient import *
 from headrace._variables.variables import Variable as Variable

@@ -49,11 +49,13 @@ def _choose_dtype(value: Any, array: NDArray[Any]) -> DType:
     """Python's numbers are 32 bits wide if they can be; NumPy's keep their type."""
     while isinstance(value, list | tuple) and value:
         value = value[0]
-    if not isinstance(value, np.ndarray | np.generic):
-        if array.dtype == np.float64:
-            return dtypes.float32
-        if array.dtype == np.int64 and np.array_equal(array, array.astype(np.int32)):
-            return dtypes.int32
+    if isinstance(value, np.ndarray | np.generic):
+        # NumPy widens a list in which Python's numbers follow its own.
+        return dtypes.as_dtype(value.dtype if value.dtype.kind == array.dtype.kind else array.dtype)
+    if array.dtype == np.float64:
+        return dtypes.float32
+    if array.dtype == np.int64 and np.array_equal(array, array.astype(np.int32)):
+        return dtypes.int32
     return dtypes.as_dtype(array.dtype)
 
 
@@ -72,7 +74,7 @@ def to_array(value: Any, dtype: DType | None = None) -> NDArray[Any]:
     source = dtypes.as_dtype(array.dtype)
     dtype = dtype or _choose_dtype(value, array)
     if dtype is source:
-        return array
+        return array if array.dtype.isnative else array.astype(dtype.as_numpy_dtype)
     is_numpy = isinstance(value, np.ndarray | np.generic)
     widens = (dtype.is_floating and source is not dtypes.string) or (dtype.is_integer and source.is_integer)
     if array.size and not (widens and (is_numpy or not source.is_bool)):

@@ -120,7 +120,7 @@ class Graph:
     def version(self) -> int:
         return len(self._operations)
 
-    def as_graph_def(self, add_shapes: bool = False) -> Any:
+    def as_graph_def(self, *, add_shapes: bool = False) -> Any:
         graph_def = messages.message_class("Graph").FromString(self._native.serialize())
         for node, operation in zip(graph_def.node, self._operations, strict=True) if add_shapes else ():
             shapes = node.attr["_output_shapes"].list.shape

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from headrace import errors
 from headrace._core import files
 from headrace._core.building import constant, convert_to_tensor
 from headrace._core.graph import Graph
@@ -12,7 +13,7 @@ from headrace._core.scopes import get_session_graph
 from headrace._core.session import Session
 from headrace._core.tensor import Operation, Tensor
 
-_VARIABLES = ("Variable", "VariableV2")
+VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
 
 
 def import_graph_def(
@@ -96,9 +97,12 @@ def convert_variables_to_constants(
 ) -> Any:
     """A GraphDef of what the outputs need, with the session's values in place of its variables."""
     frozen = extract_sub_graph(input_graph_def, output_node_names)
-    names = {node.name for node in frozen.node if node.op in _VARIABLES} - set(variable_names_blacklist or ())
+    names = {node.name for node in frozen.node if node.op in VARIABLE_OPS} - set(variable_names_blacklist or ())
     names &= names if variable_names_whitelist is None else set(variable_names_whitelist)
     nodes = [node for node in frozen.node if node.name in names]
+    if handles := [node.name for node in nodes if node.op == "VarHandleOp"]:
+        message = f"variable '{handles[0]}' is an imported resource variable, which only headrace.export can freeze"
+        raise errors.UnimplementedError(None, None, message)
     with Graph().as_default() as constants:
         for value in sess.run([node.name + ":0" for node in nodes]):
             constant(value)

@@ -195,7 +195,7 @@ def gradients(
         return [arrays.zeros_like(x) if g is None and wants_zeros else g for x, g in zip(inputs, results, strict=True)]
 
 
-def hessians(ys: Any, xs: Any, name: str = "hessians") -> list[Tensor]:
+def hessians(ys: Any, xs: Any, *, name: str = "hessians") -> list[Tensor]:
     """For each of `xs`, the second derivatives of the sum of `ys`, with that shape twice."""
     results = []
     with name_scope(name, values=_as_list(ys)):

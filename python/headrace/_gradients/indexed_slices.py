@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from headrace._core.building import TensorLike, convert_to_tensor
 from headrace._core.scopes import get_default_graph, name_scope
+from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operand, Tensor, get_static_value
 from headrace._ops import reductions
 
@@ -28,6 +29,12 @@ class IndexedSlices(Operand):
         if not self._is_eager:
             self.name, self.op, self.graph = self.values.name, self.values.op, self.values.graph
         self._dense: Tensor | None = None
+
+    @property
+    def shape(self) -> TensorShape:
+        """That of the whole tensor."""
+        known = None if self.dense_shape is None else get_static_value(self.dense_shape)
+        return TensorShape([None]) + self.values.shape[1:] if known is None else TensorShape(known)
 
     def _with_values(self, values: Tensor) -> "IndexedSlices":
         return IndexedSlices(values, self.indices, self.dense_shape)

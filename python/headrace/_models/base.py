@@ -47,7 +47,11 @@ class Layer:
     def trainable_variables(self) -> list[Variable]:
         return [variable for variable in self.variables if variable.trainable]
 
-    weights, trainable_weights = variables, trainable_variables
+    @property
+    def weights(self) -> list[Variable]:
+        return self.variables
+
+    trainable_weights = trainable_variables
 
     def add_weight(
         self,

@@ -233,9 +233,9 @@ class AveragePooling3D(_Pooling):
 
 
 class Flatten(Layer):
-    def __init__(self, name: str | None = None, data_format: str = "channels_last", **kwargs: Any) -> None:
-        super().__init__(name=name, **kwargs)
-        self._moves_channels = _get_layout(data_format, 1).startswith("NC")
+    def __init__(self, data_format: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._moves_channels = _get_layout(data_format or "channels_last", 1).startswith("NC")
 
     def call(self, inputs: Tensor) -> Tensor:
         if self._moves_channels and len(inputs.shape) > 2:
@@ -260,7 +260,7 @@ class Dropout(Layer):
 
 
 class BatchNormalization(Layer):
-    """The updates of the moving statistics go to the collection UPDATE_OPS."""
+    """The updates of the moving statistics go to the collection UPDATE_OPS. Only a trainable layer has any."""
 
     def __init__(
         self,
@@ -310,7 +310,7 @@ class BatchNormalization(Layer):
             return self.moving_mean.read_value(), *[self.moving_variance.read_value()] * 2
 
         mean, variance, averaged = _choose(training, measure, recall)
-        if isinstance(training, Operand) or training:
+        if self.trainable and (isinstance(training, Operand) or training):
             for average, value in (self.moving_mean, mean), (self.moving_variance, averaged):
                 self.updates.append(move_average(average, value, self.momentum))
                 if not average._is_eager:
@@ -334,6 +334,10 @@ def dropout(
     return Dropout(rate, noise_shape, seed, name)(convert_to_tensor(inputs), training)
 
 
+def flatten(inputs: TensorLike, name: str | None = None, data_format: str = "channels_last") -> Any:
+    return Flatten(data_format)(convert_to_tensor(inputs), scope=name)
+
+
 average_pooling1d = _as_function(AveragePooling1D)
 average_pooling2d = _as_function(AveragePooling2D)
 average_pooling3d = _as_function(AveragePooling3D)
@@ -343,7 +347,6 @@ conv2d = _as_function(Conv2D)
 conv2d_transpose = _as_function(Conv2DTranspose)
 conv3d = _as_function(Conv3D)
 dense = _as_function(Dense)
-flatten = _as_function(Flatten)
 max_pooling1d = _as_function(MaxPooling1D)
 max_pooling2d = _as_function(MaxPooling2D)
 max_pooling3d = _as_function(MaxPooling3D)

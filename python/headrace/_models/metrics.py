@@ -87,7 +87,8 @@ def _is_true(x: Tensor) -> Tensor:
 
 
 def _subtract(labels: Tensor, guesses: Tensor) -> Tensor:
-    return guesses - elementwise.cast(labels, guesses.dtype)
+    dtype = guesses.dtype if guesses.dtype.is_floating else dtypes.float32
+    return elementwise.cast(guesses, dtype) - elementwise.cast(labels, dtype)
 
 
 accuracy = _define(

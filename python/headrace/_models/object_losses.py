@@ -48,6 +48,13 @@ def _clip(probabilities: Tensor) -> Tensor:
     return elementwise.clip_by_value(probabilities, _EPSILON, 1 - _EPSILON)
 
 
+def _find_logits(predicted: Tensor, from_logits: bool, op_type: str) -> Tensor | None:
+    """In a graph, Keras looks through the activation, so a saturated one keeps its loss and its gradient."""
+    if from_logits:
+        return predicted
+    return predicted.op.inputs[0] if not predicted._is_eager and predicted.op.type == op_type else None
+
+
 def mean_squared_error(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     return reductions.reduce_mean(elementwise.square(elementwise.subtract(*_convert(y_true, y_pred))), -1)
 
@@ -64,8 +71,8 @@ def categorical_crossentropy(
     if label_smoothing:
         classes = elementwise.cast(arrays.shape(labels)[axis], labels.dtype)
         labels = labels * (1 - label_smoothing) + label_smoothing / classes
-    if from_logits:
-        logarithms = nn.log_softmax(predicted, axis)
+    if (logits := _find_logits(predicted, from_logits, "Softmax")) is not None:
+        logarithms = nn.log_softmax(logits, axis)
     else:
         logarithms = elementwise.log(_clip(predicted / reductions.reduce_sum(predicted, axis, keepdims=True)))
     return -reductions.reduce_sum(labels * logarithms, axis)
@@ -75,7 +82,8 @@ def sparse_categorical_crossentropy(y_true: TensorLike, y_pred: TensorLike, from
     labels, predicted = elementwise.cast(y_true, dtypes.int64), _to_floats(y_pred)
     if labels.ndim and labels.ndim == predicted.ndim:
         labels = arrays.squeeze(labels, -1)
-    logits = predicted if from_logits else elementwise.log(_clip(predicted))
+    if (logits := _find_logits(predicted, from_logits, "Softmax")) is None:
+        logits = elementwise.log(_clip(predicted))
     return nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
 
 
@@ -86,8 +94,8 @@ def binary_crossentropy(
     _check_shapes(labels, predicted)
     if label_smoothing:
         labels = labels * (1 - label_smoothing) + 0.5 * label_smoothing
-    if from_logits:
-        return reductions.reduce_mean(nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=predicted), axis)
+    if (logits := _find_logits(predicted, from_logits, "Sigmoid")) is not None:
+        return reductions.reduce_mean(nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits), axis)
     clipped = _clip(predicted)
     return -reductions.reduce_mean(
         labels * elementwise.log(clipped) + (1 - labels) * elementwise.log(1 - clipped), axis
@@ -126,7 +134,7 @@ class Loss:
 class _FunctionLoss(Loss):
     _function: Callable[..., Tensor]
 
-    def __init__(self, *, reduction: str | None = Reduction.AUTO, name: str | None = None, **options: Any) -> None:
+    def __init__(self, reduction: str | None = Reduction.AUTO, name: str | None = None, **options: Any) -> None:
         super().__init__(name or self._function.__name__, reduction)
         self._compute = functools.partial(self._function, **options)
 

@@ -98,6 +98,7 @@ def nce_loss(
     num_true: int = 1,
     sampled_values: Any = None,
     remove_accidental_hits: bool = False,
+    *,
     partition_strategy: str = "mod",
     name: str | None = "nce_loss",
 ) -> Tensor:
@@ -118,6 +119,7 @@ def sampled_softmax_loss(
     num_true: int = 1,
     sampled_values: Any = None,
     remove_accidental_hits: bool = True,
+    *,
     partition_strategy: str = "mod",
     name: str | None = "sampled_softmax_loss",
     seed: int | None = None,

@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from headrace._core.building import TensorLike, apply, apply_op
+from headrace import nest
+from headrace._core.building import TensorLike, apply, apply_op, convert_alike
 from headrace._core.scopes import name_scope
 from headrace._core.tensor import Operation, Tensor
 from headrace._ops import elementwise, reductions
 
 __all__ = [
     "Assert", "assert_equal", "assert_greater", "assert_greater_equal", "assert_less", "assert_less_equal",
-    "assert_negative", "assert_non_negative", "assert_non_positive", "assert_none_equal", "assert_positive",
-    "check_numerics",
+    "assert_near", "assert_negative", "assert_non_negative", "assert_non_positive", "assert_none_equal",
+    "assert_positive", "check_numerics",
 ]  # fmt: skip
 
 
@@ -20,16 +21,17 @@ class Comparison(Protocol):
         self,
         x: TensorLike,
         y: TensorLike,
-        data: Any = None,
+        message: Any = None,
         summarize: Any = None,
-        message: str = "",
         name: Any = None,
+        *,
+        data: Any = None,
     ) -> Operation: ...
 
 
 class SignTest(Protocol):
     def __call__(
-        self, x: TensorLike, data: Any = None, summarize: Any = None, message: str = "", name: Any = None
+        self, x: TensorLike, message: Any = None, summarize: Any = None, name: Any = None, *, data: Any = None
     ) -> Operation: ...
 
 
@@ -43,22 +45,54 @@ def check_numerics(tensor: TensorLike, message: str, name: str | None = None) ->
     return apply("CheckNumerics", [tensor], name, message=message)
 
 
+def _assert_all(holds: Tensor, condition: str, message: Any, summarize: Any, data: Any) -> Operation:
+    details = nest.flatten(f"expected {condition} for each element" if data is None else data)
+    return Assert(reductions.reduce_all(holds), [message] * bool(message) + details, summarize)
+
+
 def _comparison(default_name: str, compare: elementwise.Binary, condition: str) -> Comparison:
     def check(
-        x: TensorLike, y: TensorLike, data: Any = None, summarize: Any = None, message: str = "", name: Any = None
+        x: TensorLike, y: TensorLike, message: Any = None, summarize: Any = None, name: Any = None, *, data: Any = None
     ) -> Operation:
         with name_scope(name, default_name, [x, y]):
-            # In TensorFlow 2, the message is the argument that follows the operands.
-            message, data = (data, None) if isinstance(data, str) else (message, data)
-            words = [message] * bool(message) + (data or [f"expected {condition} for each element"])
-            return Assert(reductions.reduce_all(compare(x, y)), words, summarize)
+            return _assert_all(compare(x, y), condition, message, summarize, data)
 
     return check
 
 
 def _sign_test(default_name: str, compare: elementwise.Binary, condition: str) -> SignTest:
     check = _comparison(default_name, compare, condition)
-    return lambda x, *rest, **options: check(x, 0, *rest, **options)
+    return lambda x, message=None, summarize=None, name=None, *, data=None: check(
+        x, 0, message, summarize, name, data=data
+    )
+
+
+def assert_none_equal(
+    x: TensorLike, y: TensorLike, summarize: Any = None, message: Any = None, name: Any = None, *, data: Any = None
+) -> Operation:
+    with name_scope(name, "assert_none_equal", [x, y]):
+        return _assert_all(elementwise.not_equal(x, y), "x != y", message, summarize, data)
+
+
+def assert_near(
+    x: TensorLike,
+    y: TensorLike,
+    rtol: TensorLike = None,
+    atol: TensorLike = None,
+    message: Any = None,
+    summarize: Any = None,
+    name: Any = None,
+    *,
+    data: Any = None,
+) -> Operation:
+    """Each tolerance defaults to ten times the type's machine epsilon."""
+    with name_scope(name, "assert_near", [x, y]):
+        x, y = convert_alike(x, y)
+        if not x.dtype.is_floating:
+            raise TypeError(f"assert_near needs floats, got {x.dtype.name}")
+        rtol, atol = (10 * float(x.dtype._limits().eps) if given is None else given for given in (rtol, atol))
+        is_near = abs(x - y) < abs(y) * rtol + atol
+        return _assert_all(is_near, "|x - y| < atol + rtol * |y|", message, summarize, data)
 
 
 assert_equal = _comparison("assert_equal", elementwise.equal, "x == y")
@@ -66,7 +100,6 @@ assert_greater = _comparison("assert_greater", elementwise.greater, "x > y")
 assert_greater_equal = _comparison("assert_greater_equal", elementwise.greater_equal, "x >= y")
 assert_less = _comparison("assert_less", elementwise.less, "x < y")
 assert_less_equal = _comparison("assert_less_equal", elementwise.less_equal, "x <= y")
-assert_none_equal = _comparison("assert_none_equal", elementwise.not_equal, "x != y")
 assert_negative = _sign_test("assert_negative", elementwise.less, "x < 0")
 assert_non_negative = _sign_test("assert_non_negative", elementwise.greater_equal, "x >= 0")
 assert_non_positive = _sign_test("assert_non_positive", elementwise.less_equal, "x <= 0")

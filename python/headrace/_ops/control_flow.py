@@ -150,7 +150,9 @@ def switch_case(
     )
     with name_scope(name, "switch_case", [branch_index]):
         default = default or branches.pop(max(branches))
-        return case([(elementwise.equal(branch_index, index), branches[index]) for index in branches], default)
+        return case(
+            [(elementwise.equal(branch_index, index), branches[index]) for index in branches], default, strict=True
+        )
 
 
 def _check_carried(initial: Tensor, invariant: TensorShape, value: Any) -> Tensor:

@@ -15,7 +15,6 @@ def confusion_matrix(
     labels: TensorLike,
     predictions: TensorLike,
     num_classes: TensorLike = None,
-    *,
     weights: TensorLike = None,
     dtype: Any = dtypes.int32,
     name: str | None = None,

@@ -73,7 +73,6 @@ tan = unary("Tan")
 tanh = unary("Tanh")
 
 add = binary("AddV2", "Add")
-atan2 = binary("Atan2")
 divide_no_nan = binary("DivNoNan")
 equal = binary("Equal")
 floormod = binary("FloorMod")
@@ -98,7 +97,14 @@ xdivy = binary("Xdivy")
 xlogy = binary("Xlogy")
 floordiv = binary("FloorDiv")
 mod = floormod
-scalar_mul = multiply
+
+
+def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    return apply("Atan2", [y, x], name)
+
+
+def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    return multiply(scalar, x, name)
 
 
 def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:

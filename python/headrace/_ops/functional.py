@@ -6,6 +6,7 @@ from typing import Any
 from headrace import nest
 from headrace._core.building import convert_to_tensor
 from headrace._core.scopes import get_default_graph, name_scope
+from headrace._core.specs import TensorSpec
 from headrace._core.tensor import Tensor
 from headrace._ops import arrays
 from headrace._ops.control_flow import while_loop
@@ -51,7 +52,10 @@ def map_fn(
     with name_scope(name, "map", nest.flatten(elems)):
         rows = _Rows(elems)
         types = next(given for given in (fn_output_signature, dtype, rows.dtypes) if given is not None)
-        lists = [TensorArray(element, rows.count, infer_shape=infer_shape) for element in nest.flatten(types)]
+        lists = [
+            TensorArray(x.dtype if isinstance(x, TensorSpec) else x, rows.count, infer_shape=infer_shape)
+            for x in nest.flatten(types)
+        ]
         _, lists = while_loop(
             lambda i, _: i < rows.count,
             lambda i, lists: (i + 1, _write(lists, i, types, get_default_graph()._root._convert(fn)(rows.read(i)))),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from headrace._core import dtypes
 from headrace._core.building import TensorLike, apply, convert_to_tensor
 from headrace._core.scopes import name_scope
@@ -131,17 +133,25 @@ def random_flip_up_down(image: TensorLike, seed: int | None = None) -> Tensor:
     return _flip_at_random(image, -3, seed)
 
 
+def _saturate(x: Tensor, target: dtypes.DType) -> Tensor:
+    largest = float(x.dtype.max)
+    low, high = np.clip([float(target.min), float(target.max)], -largest, largest).astype(x.dtype.as_numpy_dtype)
+    # The nearest float to the largest integer may lie beyond it.
+    return elementwise.clip_by_value(x, low, np.nextafter(high, low) if float(high) > target.max else high)
+
+
 def convert_image_dtype(image: TensorLike, dtype: Any, saturate: bool = False, name: str | None = None) -> Tensor:
     """Floats run from 0 to 1, and integers from 0 to their maximum."""
     with name_scope(name, "convert_image", [image]):
         x, target = convert_to_tensor(image), dtypes.as_dtype(dtype)
         if x.dtype.is_floating and target.is_integer:
             x *= target.max + 0.5
-            return elementwise.cast(elementwise.clip_by_value(x, target.min, target.max) if saturate else x, target)
+            return elementwise.cast(_saturate(x, target) if saturate else x, target)
         if x.dtype.is_floating:
             return elementwise.cast(x, target)
         if target.is_floating:
             return elementwise.multiply(elementwise.cast(x, target), 1 / x.dtype.max)
+        x = elementwise.maximum(x, 0) if saturate and target.is_unsigned else x
         if x.dtype.max > target.max:
             return elementwise.cast(x // ((x.dtype.max + 1) // (target.max + 1)), target)
         return elementwise.multiply(elementwise.cast(x, target), (target.max + 1) // (x.dtype.max + 1))

@@ -33,7 +33,7 @@ class UniqueWithCounts(NamedTuple):
 
 
 def _check_index(index: Any) -> Any:
-    if isinstance(index, int | np.integer | Dimension):
+    if isinstance(index, int | np.integer | Dimension) and not isinstance(index, bool):
         return int(index)
     if isinstance(index, Operand) and index.dtype.is_integer and not (tensor := index._as_tensor()).ndim:
         return tensor

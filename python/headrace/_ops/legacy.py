@@ -2,19 +2,20 @@
 
 from typing import Any
 
-from headrace._core import dtypes
+from headrace._core import building, dtypes
 from headrace._core.building import TensorLike, apply, apply_op, convert_alike, either
 from headrace._core.scopes import name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Tensor
-from headrace._ops import arrays, elementwise, indexing, linalg, random, reductions
+from headrace._ops import arrays, counting, elementwise, indexing, linalg, random, reductions
 
 __all__ = [
-    "arg_max", "arg_min", "argmax", "argmin", "boolean_mask", "diag", "diag_part", "div", "div_no_nan", "floor_div",
-    "gather", "gather_nd", "lin_space", "matrix_band_part", "matrix_diag", "matrix_diag_part", "matrix_set_diag",
-    "matrix_transpose", "multinomial", "ones_like", "pad", "placeholder", "placeholder_with_default", "random_normal",
-    "random_shuffle", "random_uniform", "set_random_seed", "shape", "size", "sparse_to_dense", "to_double", "to_float",
-    "to_int32", "to_int64", "trace", "transpose", "truncated_normal", "where", "where_v2", "zeros_like",
+    "arg_max", "arg_min", "argmax", "argmin", "boolean_mask", "confusion_matrix", "convert_to_tensor", "count_nonzero",
+    "diag", "diag_part", "div", "div_no_nan", "floor_div", "gather", "gather_nd", "lin_space", "matrix_band_part",
+    "matrix_diag", "matrix_diag_part", "matrix_set_diag", "matrix_transpose", "multinomial", "ones_like", "pad",
+    "placeholder", "placeholder_with_default", "random_normal", "random_shuffle", "random_uniform", "reverse_sequence",
+    "set_random_seed", "shape", "size", "sparse_to_dense", "to_double", "to_float", "to_int32", "to_int64", "trace",
+    "transpose", "truncated_normal", "where", "where_v2", "zeros_like",
 ]  # fmt: skip
 
 
@@ -55,6 +56,60 @@ def argmin(
     input: TensorLike, axis: Any = None, name: str | None = None, dimension: Any = None, output_type: Any = dtypes.int64
 ) -> Tensor:
     return reductions.argmin(input, either("axis", axis, "dimension", dimension), output_type, name)
+
+
+def arg_max(input: TensorLike, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None) -> Tensor:
+    return reductions.argmax(input, dimension, output_type, name)
+
+
+def arg_min(input: TensorLike, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None) -> Tensor:
+    return reductions.argmin(input, dimension, output_type, name)
+
+
+def count_nonzero(
+    input_tensor: TensorLike = None,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
+    reduction_indices: Any = None,
+    keep_dims: bool | None = None,
+    input: TensorLike = None,
+) -> Tensor:
+    x = either("input", input, "input_tensor", input_tensor)
+    axis = either("axis", axis, "reduction_indices", reduction_indices)
+    return reductions.count_nonzero(x, axis, either("keepdims", keepdims, "keep_dims", keep_dims), dtype, name)
+
+
+def confusion_matrix(
+    labels: TensorLike,
+    predictions: TensorLike,
+    num_classes: TensorLike = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+    weights: TensorLike = None,
+) -> Tensor:
+    return counting.confusion_matrix(labels, predictions, num_classes, weights, dtype, name)
+
+
+def convert_to_tensor(
+    value: Any, dtype: Any = None, name: str | None = None, preferred_dtype: Any = None, dtype_hint: Any = None
+) -> Tensor:
+    hint = either("dtype_hint", dtype_hint, "preferred_dtype", preferred_dtype)
+    return building.convert_to_tensor(value, dtype, name, hint)
+
+
+def reverse_sequence(
+    input: TensorLike,
+    seq_lengths: TensorLike,
+    seq_axis: int | None = None,
+    batch_axis: int | None = None,
+    name: str | None = None,
+    seq_dim: int | None = None,
+    batch_dim: int | None = None,
+) -> Tensor:
+    axes = either("seq_axis", seq_axis, "seq_dim", seq_dim), either("batch_axis", batch_axis, "batch_dim", batch_dim)
+    return arrays.reverse_sequence(input, seq_lengths, *axes, name)
 
 
 def shape(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
@@ -125,8 +180,6 @@ def multinomial(
     return random.categorical(logits, num_samples, output_dtype, seed, name or "multinomial")
 
 
-arg_max = argmax
-arg_min = argmin
 diag = linalg.tensor_diag
 diag_part = linalg.tensor_diag_part
 div_no_nan = elementwise.divide_no_nan

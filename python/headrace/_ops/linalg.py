@@ -25,6 +25,7 @@ def matmul(
     adjoint_b: bool = False,
     a_is_sparse: bool = False,
     b_is_sparse: bool = False,
+    *,
     name: str | None = None,
 ) -> Tensor:
     flips_a, flips_b = bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b)
@@ -35,10 +36,12 @@ def matmul(
         return apply("MatMul", [a, b], scope, transpose_a=flips_a, transpose_b=flips_b)
 
 
-def matvec(a: TensorLike, b: TensorLike, transpose_a: bool = False, name: str | None = None) -> Tensor:
+def matvec(
+    a: TensorLike, b: TensorLike, transpose_a: bool = False, adjoint_a: bool = False, *, name: str | None = None
+) -> Tensor:
     with name_scope(name, "MatVec", [a, b]) as scope:
         a, b = convert_alike(a, b)
-        return arrays.squeeze(matmul(a, arrays.expand_dims(b, -1), transpose_a), -1, scope)
+        return arrays.squeeze(matmul(a, arrays.expand_dims(b, -1), transpose_a or adjoint_a), -1, scope)
 
 
 def einsum(equation: str, *inputs: TensorLike, name: str | None = None, optimize: Any = None) -> Tensor:

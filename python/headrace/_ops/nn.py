@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from headrace._core import dtypes
 from headrace._core.building import TensorLike, apply, convert_alike, convert_to_tensor, either
 from headrace._core.scopes import name_scope
 from headrace._core.tensor import Operand, Tensor
@@ -25,7 +26,7 @@ def relu6(features: TensorLike, name: str | None = None) -> Tensor:
     return apply("Relu6", [features], name)
 
 
-def crelu(features: TensorLike, *, axis: int = -1, name: str | None = None) -> Tensor:
+def crelu(features: TensorLike, axis: int = -1, name: str | None = None) -> Tensor:
     with name_scope(name, "CRelu", [features]) as scope:
         return relu(arrays.concat([features, elementwise.negative(features)], axis), scope)
 
@@ -47,14 +48,19 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
 
 
 def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) -> Tensor:
-    if isinstance(alpha, Operand):
-        return arrays.where(elementwise.greater(features, 0), features, alpha * features, name or "LeakyRelu")
-    return apply("LeakyRelu", [features], name, alpha=float(alpha))
+    with name_scope(name, "LeakyRelu", [features]) as scope:
+        x = convert_to_tensor(features, name="features")
+        x = elementwise.cast(x, dtypes.float32) if x.dtype.is_integer else x
+        if isinstance(alpha, Operand):
+            return arrays.where(x > 0, x, alpha * x, scope)
+        return apply("LeakyRelu", [x], scope, alpha=float(alpha))
 
 
-def silu(features: TensorLike, name: str | None = None) -> Tensor:
+def silu(features: TensorLike, beta: TensorLike = 1.0, name: str | None = None) -> Tensor:
     with name_scope(name, "silu", [features]) as scope:
-        return elementwise.multiply(features, elementwise.sigmoid(features), scope)
+        x = convert_to_tensor(features, name="features")
+        is_plain = isinstance(beta, int | float) and beta == 1
+        return elementwise.multiply(x, elementwise.sigmoid(x if is_plain else x * beta), scope)
 
 
 swish = silu
@@ -115,7 +121,7 @@ def dropout(
         if isinstance(noise_shape, list | tuple):
             noise_shape = [sizes[axis] if size is None else size for axis, size in enumerate(noise_shape)]
         is_kept = random.uniform(sizes if noise_shape is None else noise_shape, dtype=x.dtype, seed=seed) >= rate
-        result = elementwise.multiply(x * (1 / (1 - rate)), elementwise.cast(is_kept, x.dtype), scope)
+        result = arrays.where(is_kept, x * (1 / (1 - rate)), 0, scope)
         result.set_shape(x.shape)
         return result
 
@@ -210,7 +216,6 @@ def separable_conv2d(
     pointwise_filter: TensorLike,
     strides: Any,
     padding: Any,
-    *,
     data_format: str | None = None,
     dilations: Any = None,
     name: str | None = None,
@@ -282,6 +287,10 @@ def moments(
     """The mean and the variance."""
     with name_scope(name, "moments", [x]):
         x = convert_to_tensor(x)
+        if x.dtype is dtypes.float16:
+            # The squares may overflow where their mean does not.
+            mean, variance = moments(elementwise.cast(x, dtypes.float32), axes, keepdims=keepdims)
+            return elementwise.cast(mean, x.dtype), elementwise.cast(variance, x.dtype)
         mean = reductions.reduce_mean(x, axes, keepdims=True, name="mean")
         squares = elementwise.squared_difference(x, arrays.stop_gradient(mean))
         variance = reductions.reduce_mean(squares, axes, keepdims, name="variance")
@@ -301,7 +310,8 @@ def batch_normalization(
         x, mean, variance = convert_alike(x, mean, variance)
         factor = elementwise.rsqrt(variance + variance_epsilon)
         factor = factor if scale is None else factor * scale
-        return elementwise.add(x * factor, -mean * factor if offset is None else offset - mean * factor)
+        shift = -mean * factor if offset is None else offset - mean * factor
+        return elementwise.add(x * elementwise.cast(factor, x.dtype), elementwise.cast(shift, x.dtype))
 
 
 def local_response_normalization(

@@ -33,6 +33,10 @@ class Reduction(Protocol):
     ) -> Tensor: ...
 
 
+class SegmentReduction(Protocol):
+    def __call__(self, data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor: ...
+
+
 def _reduction(default_name: str, compute: Any = None) -> Reduction:
     def reduce(
         input_tensor: TensorLike,
@@ -64,6 +68,8 @@ def _logsumexp(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
 
 
 def _variance(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    if not x.dtype.is_floating:
+        raise TypeError(f"a variance needs floats, got {x.dtype.name}")
     return reduce_mean(elementwise.square(x - reduce_mean(x, axis, True)), axis, keepdims)
 
 
@@ -111,11 +117,15 @@ def cumprod(
     return apply("Cumprod", [x, axis], name, exclusive=exclusive, reverse=reverse)
 
 
-segment_max = elementwise.binary("SegmentMax")
-segment_mean = elementwise.binary("SegmentMean")
-segment_min = elementwise.binary("SegmentMin")
-segment_prod = elementwise.binary("SegmentProd")
-segment_sum = elementwise.binary("SegmentSum")
+def _segment_reduction(op_type: str) -> SegmentReduction:
+    return lambda data, segment_ids, name=None: apply(op_type, [data, segment_ids], name)
+
+
+segment_max = _segment_reduction("SegmentMax")
+segment_mean = _segment_reduction("SegmentMean")
+segment_min = _segment_reduction("SegmentMin")
+segment_prod = _segment_reduction("SegmentProd")
+segment_sum = _segment_reduction("SegmentSum")
 
 
 def unsorted_segment_sum(
@@ -136,8 +146,11 @@ def unsorted_segment_min(
     return apply("UnsortedSegmentMin", [data, segment_ids, num_segments], name)
 
 
-def top_k(input: TensorLike, k: Any = 1, sorted: bool = True, name: str | None = None) -> TopK:
-    return TopK(*apply_op("TopKV2", [input, k], name, sorted=sorted).outputs)
+def top_k(
+    input: TensorLike, k: Any = 1, sorted: bool = True, index_type: Any = dtypes.int32, name: str | None = None
+) -> TopK:
+    values, indices = apply_op("TopKV2", [input, k], name, sorted=sorted).outputs
+    return TopK(values, indices if index_type is dtypes.int32 else elementwise.cast(indices, index_type))
 
 
 def argsort(

@@ -100,7 +100,7 @@ def is_same_checkpoint(prefix: str, other: str) -> bool:
 
 
 def make_state_file(
-    folder: PathLike, filename: str | None, prefixes: Sequence[str], relative: bool
+    folder: PathLike, filename: str | None, prefixes: Sequence[str], relative: bool, times: Sequence[float] = ()
 ) -> tuple[str, bytes]:
     """Its path and contents. The last prefix is the latest. An absolute one stays so, unless `relative` is set."""
     from google.protobuf import text_format
@@ -112,7 +112,7 @@ def make_state_file(
         item if Path(item).is_absolute() and not relative else os.path.relpath(item, path.parent) for item in prefixes
     ]
     state = messages.message_class("CheckpointState")(
-        model_checkpoint_path=stated[-1], all_model_checkpoint_paths=stated
+        model_checkpoint_path=stated[-1], all_model_checkpoint_paths=stated, all_model_checkpoint_timestamps=times
     )
     return str(path), text_format.MessageToString(state).encode()
 

@@ -9,11 +9,10 @@ from typing import Any
 import _headrace
 from headrace._core import files, messages
 from headrace._core.graph import Graph, GraphKeys
-from headrace._core.graph_def import import_graph_def
+from headrace._core.graph_def import VARIABLE_OPS, import_graph_def
 from headrace._core.scopes import get_session_graph
 from headrace._core.tensor import Operation, Tensor
 from headrace._saving.checkpoints import PathLike
-from headrace._saving.saver_nodes import VARIABLE_OPS
 from headrace._variables.variables import Variable
 
 __all__ = ["export_meta_graph"]

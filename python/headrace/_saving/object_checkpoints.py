@@ -1,6 +1,7 @@
 """Checkpoints whose keys are paths through Python objects, in TensorFlow 2's format."""
 
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -99,7 +100,7 @@ class Checkpoint(objects.Trackable):
 
 
 class CheckpointManager:
-    """Keeps a folder's most recent checkpoints, including those of earlier processes. None keeps all."""
+    """Keeps a folder's most recent checkpoints, including those of earlier managers. None keeps all."""
 
     def __init__(
         self,
@@ -116,21 +117,31 @@ class CheckpointManager:
         self._max_to_keep, self._initialize = max_to_keep, init_fn
         self._stem = os.path.join(self.directory, checkpoint_name)  # noqa: PTH118
         state = checkpoints.get_checkpoint_state(directory)
-        listed = [*state.all_model_checkpoint_paths, state.model_checkpoint_path] if state else []
-        self.checkpoints = list(filter(checkpoints.checkpoint_exists, dict.fromkeys(listed)))
+        # Only a manager records times. What has none, or has been set aside since, is not this one's to delete.
+        timed = (
+            zip(state.all_model_checkpoint_paths, state.all_model_checkpoint_timestamps, strict=False) if state else ()
+        )
+        self._times: dict[str, float] = {
+            prefix: when
+            for prefix, when in timed
+            if when > state.last_preserved_timestamp and checkpoints.checkpoint_exists(prefix)
+        }
+        self.latest_checkpoint = checkpoints.latest_checkpoint(directory) or next(reversed(self._times), None)
 
     @property
-    def latest_checkpoint(self) -> str | None:
-        return self.checkpoints[-1] if self.checkpoints else None
+    def checkpoints(self) -> list[str]:
+        return list(self._times)
 
-    def save(self, checkpoint_number: Any = None, options: Any = None) -> str:
+    def save(self, checkpoint_number: Any = None, *, options: Any = None) -> str:
         prefix = self.checkpoint._take_next_prefix(self._stem, checkpoint_number)
-        known = [*(old for old in self.checkpoints if not checkpoints.is_same_checkpoint(old, prefix)), prefix]
-        expired = known[: -(self._max_to_keep or len(known))]
-        kept = known[len(expired) :]
+        times = {old: when for old, when in self._times.items() if not checkpoints.is_same_checkpoint(old, prefix)}
+        times[prefix] = time.time()
+        expired = list(times)[: -(self._max_to_keep or len(times))]
+        kept = dict(list(times.items())[len(expired) :])
+        state = checkpoints.make_state_file(self.directory, None, [*kept], relative=True, times=[*kept.values()])
         # In this order, the state file names only whole checkpoints whenever the process ends.
-        self.checkpoint._write(prefix, [checkpoints.make_state_file(self.directory, None, kept, relative=True)])
-        self.checkpoints = kept
+        self.checkpoint._write(prefix, [state])
+        self._times, self.latest_checkpoint = kept, prefix
         for old in expired:
             checkpoints.remove_checkpoint(old)
         return prefix

@@ -11,6 +11,7 @@ import _headrace
 from headrace import errors
 from headrace._core import messages
 from headrace._core.graph import Graph, GraphKeys
+from headrace._core.graph_def import VARIABLE_OPS
 from headrace._core.scopes import get_default_graph
 from headrace._core.session import Session
 from headrace._core.tensor import Operand
@@ -28,7 +29,7 @@ def _make_slots(var_list: Iterable[Any] | Mapping[str, Any]) -> list[Slot]:
     slots: dict[str, Slot] = {}
     for given, variable in pairs:
         node: Any = getattr(variable, "op", None)
-        if not isinstance(variable, Operand) or node is None or node.type not in saver_nodes.VARIABLE_OPS:
+        if not isinstance(variable, Operand) or node is None or node.type not in VARIABLE_OPS:
             raise TypeError(f"only a variable can be saved, not {variable!r}")
         key = node.name if given is None else given
         if not isinstance(key, str) or not key:

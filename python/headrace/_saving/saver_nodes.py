@@ -8,11 +8,10 @@ import numpy as np
 from headrace._core import dtypes, messages
 from headrace._core.building import constant
 from headrace._core.graph import Graph
+from headrace._core.graph_def import VARIABLE_OPS
 from headrace._core.scopes import init_scope, name_scope
 from headrace._core.shapes import TensorShape
 from headrace._core.tensor import Operation, Tensor, get_static_value
-
-VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
 
 
 class Slot(NamedTuple):

@@ -10,9 +10,9 @@ import numpy as np
 from headrace import nest
 from headrace._core import dtypes
 from headrace._core.building import convert_to_tensor
+from headrace._core.specs import TensorSpec
 from headrace._core.tensor import Operand, Tensor, get_static_value
 from headrace._gradients.indexed_slices import IndexedSlices
-from headrace._tracing.specs import TensorSpec
 
 Sizes = tuple[int | None, ...] | None
 

@@ -9,6 +9,7 @@ from headrace import nest
 from headrace._core import dtypes
 from headrace._core.building import convert_to_tensor
 from headrace._core.scopes import choose_graph
+from headrace._core.specs import TensorSpec
 from headrace._core.tensor import Operation, Tensor
 from headrace._eager.program import add_placeholder
 from headrace._gradients.indexed_slices import IndexedSlices, join_parts
@@ -16,7 +17,6 @@ from headrace._ops import arrays, control_flow
 from headrace._tracing import arguments
 from headrace._tracing.arguments import Sizes
 from headrace._tracing.program import TracedProgram
-from headrace._tracing.specs import TensorSpec
 from headrace._tracing.trace import Trace
 from headrace._variables.variables import Variable
 

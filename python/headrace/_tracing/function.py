@@ -13,12 +13,12 @@ from headrace import nest
 from headrace._autograph import conversion
 from headrace._core.scopes import get_default_graph
 from headrace._core.shapes import TensorShape
+from headrace._core.specs import TensorSpec
 from headrace._core.tensor import Tensor
 from headrace._eager.tensor import EagerTensor
 from headrace._tracing import arguments
 from headrace._tracing.arguments import Sizes
 from headrace._tracing.concrete import ConcreteFunction, to_node_name
-from headrace._tracing.specs import TensorSpec
 from headrace._tracing.trace import Trace
 
 _MAX_SHORTCUTS = 256

@@ -14,13 +14,14 @@ from headrace._gradients.indexed_slices import IndexedSlices
 from headrace._ops import arrays, elementwise
 from headrace._saving.objects import Trackable
 from headrace._training import clipping
+from headrace._training.schedules import LearningRateSchedule
 from headrace._variables.variables import Variable
 
 __all__ = ["SGD", "Adam", "Optimizer"]
 
 
 class Optimizer(Trackable):
-    """`learning_rate` is a number, a variable, or a function of no arguments."""
+    """`learning_rate` is a number, a variable, a schedule, or a function of no arguments."""
 
     def __init__(
         self,
@@ -42,6 +43,7 @@ class Optimizer(Trackable):
         self.clipnorm, self.clipvalue, self.global_clipnorm = clipnorm, clipvalue, global_clipnorm
         self._slot_names = slots
         self._slots: dict[Reference, list[Variable]] = {}
+        self._slots_in_order: list[Variable] = []
         with name_scope(self.name + "/"):
             self.iterations = Variable(0, False, name="iteration", dtype=dtypes.int64)
             is_live = callable(learning_rate) or isinstance(learning_rate, Variable)
@@ -51,18 +53,20 @@ class Optimizer(Trackable):
 
     @property
     def learning_rate(self) -> Any:
+        if isinstance(self._learning_rate, LearningRateSchedule):
+            return self._learning_rate(self.iterations)
         return self._learning_rate() if callable(self._learning_rate) else self._learning_rate
 
     @learning_rate.setter
     def learning_rate(self, value: Any) -> None:
         if callable(self._learning_rate):
-            raise TypeError("the learning rate comes from a function, so it cannot be set")
+            raise TypeError("the learning rate comes from a function or a schedule, so it cannot be set")
         self._learning_rate.assign(value)
 
     @property
     def variables(self) -> list[Variable]:
         rate = [] if callable(self._learning_rate) else [self._learning_rate]
-        return [self.iterations, *rate, *(slot for slots in self._slots.values() for slot in slots)]
+        return [self.iterations, *rate, *self._slots_in_order]
 
     def _list_parts(self) -> dict[str, Any]:
         """The names are those in Keras's checkpoints."""
@@ -70,22 +74,34 @@ class Optimizer(Trackable):
 
     def build(self, variables: Iterable[Variable]) -> None:
         """Makes the state for these variables, as their first update would."""
-        for variable in variables:
-            if not isinstance(variable, Variable):
-                raise TypeError(f"only a variable can be optimized, not {variable!r:.100}")
-            if variable.ref() not in self._slots:
-                stem = f"{self.name}/{variable.name[:-2].replace('/', '_')}"
-                with init_scope(), name_scope(None):
-                    zeros = arrays.zeros(variable.shape, variable.dtype) if self._slot_names else None
-                    self._slots[variable.ref()] = [Variable(zeros, False, name=f"{stem}_{x}") for x in self._slot_names]
+        given = list(variables)
+        if others := [variable for variable in given if not isinstance(variable, Variable)]:
+            raise TypeError(f"only a variable can be optimized, not {others[0]!r:.100}")
+        new = {
+            key: self._make_slots(key.deref())
+            for key in dict.fromkeys(x.ref() for x in given)
+            if key not in self._slots
+        }
+        self._slots |= new
+        # A checkpoint knows a slot by its position, and Keras puts the third ones after all the others.
+        for part in slice(2), slice(2, None):
+            self._slots_in_order += [slot for slots in new.values() for slot in slots[part]]
+
+    def _make_slots(self, variable: Variable) -> list[Variable]:
+        stem = f"{self.name}/{variable.name[:-2].replace('/', '_')}"
+        with init_scope(), name_scope(None):
+            zeros = arrays.zeros(variable.shape, variable.dtype) if self._slot_names else None
+            return [Variable(zeros, False, name=f"{stem}_{x}") for x in self._slot_names]
 
     def _clip(self, gradients: list[Any]) -> list[Any]:
+        """As in Keras, each repeat of a row in a sparse gradient counts by itself."""
         if self.global_clipnorm:
-            return clipping.clip_by_global_norm(map(convert_to_tensor, gradients), self.global_clipnorm)[0]
+            # Only this one makes it dense.
+            return [convert_to_tensor(x) for x in clipping.clip_by_global_norm(gradients, self.global_clipnorm)[0]]
         if self.clipnorm:
-            return [clipping.clip_by_norm(convert_to_tensor(x), self.clipnorm) for x in gradients]
+            return [clipping.clip_by_norm(x, self.clipnorm) for x in gradients]
         if self.clipvalue:
-            return [clipping.clip_by_value(convert_to_tensor(x), -self.clipvalue, self.clipvalue) for x in gradients]
+            return [clipping.clip_by_value(x, -self.clipvalue, self.clipvalue) for x in gradients]
         return gradients
 
     def _find_rate(self, dtype: dtypes.DType) -> Tensor:
@@ -178,8 +194,11 @@ class Adam(Optimizer):
         return self._find_rate(dtype) * elementwise.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
 
     def _update(self, variable: Variable, gradient: Any, size: Tensor, *slots: Variable) -> None:
-        dense, (mean, squares) = convert_to_tensor(gradient), slots[:2]
-        mean.assign_add((dense - mean) * (1 - self.beta_1))
-        squares.assign_add((dense * dense - squares) * (1 - self.beta_2))
+        mean, squares = slots[:2]
+        # Keras squares the repeats of a row before it sums them.
+        is_sparse = isinstance(gradient, IndexedSlices)
+        squared = gradient._with_values(gradient.values * gradient.values) if is_sparse else gradient * gradient
+        mean.assign_add((gradient - mean) * (1 - self.beta_1))
+        squares.assign_add((squared - squares) * (1 - self.beta_2))
         scale = slots[2].assign(elementwise.maximum(slots[2], squares)) if self.amsgrad else squares
         variable.assign_sub(mean * size / (elementwise.sqrt(scale) + self.epsilon))

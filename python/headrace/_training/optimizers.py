@@ -12,7 +12,7 @@ from headrace._core.tensor import Operand, Operation, Reference, Tensor
 from headrace._eager.tape import GradientTape
 from headrace._gradients.gradients import gradients
 from headrace._gradients.indexed_slices import IndexedSlices
-from headrace._ops import arrays, control_flow, elementwise, state
+from headrace._ops import arrays, control_flow, elementwise, indexing, reductions, state
 from headrace._variables.variable_scope import get_variable_scope
 from headrace._variables.variables import Variable
 
@@ -138,7 +138,7 @@ class Optimizer:
         home = get_default_graph().colocate_with(variable) if is_placed else contextlib.nullcontext()
         with name_scope("update_" + get_node_name(variable)), home:
             if isinstance(gradient, IndexedSlices):
-                update = self._apply_sparse(gradient, variable)
+                update = self._apply_sparse_duplicate_indices(gradient, variable)
             else:
                 dense = convert_to_tensor(gradient, None if isinstance(gradient, Operand) else variable.dtype)
                 if not dense.shape.is_compatible_with(variable.shape):
@@ -157,6 +157,14 @@ class Optimizer:
 
     def _apply_dense(self, grad: Tensor, var: Variable) -> Any:
         raise NotImplementedError
+
+    def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
+        """A program's own `_apply_sparse` gets each row once. Those of this file sum the repeats themselves."""
+        if self._apply_sparse.__module__ != __name__:
+            rows, positions = indexing.unique(grad.indices)
+            sums = reductions.unsorted_segment_sum(grad.values, positions, arrays.size(rows))
+            grad = IndexedSlices(sums, rows, grad.dense_shape)
+        return self._apply_sparse(grad, var)
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
         return self._apply_dense(convert_to_tensor(grad), var)

@@ -1,146 +1,115 @@
-"""The count of training steps, and the learning rates that follow from it."""
+"""Learning rates that follow from the count of steps."""
 
 import math
-import operator
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from headrace._core import dtypes
 from headrace._core.building import TensorLike, convert_to_tensor
-from headrace._core.graph import Graph, GraphKeys
-from headrace._core.scopes import get_default_graph, name_scope
-from headrace._core.session import Session
+from headrace._core.scopes import name_scope
 from headrace._core.tensor import Tensor
 from headrace._ops import arrays, elementwise
-from headrace._variables.variable_scope import get_variable
-from headrace._variables.variables import Variable
-
-__all__ = [
-    "cosine_decay", "create_global_step", "exponential_decay", "get_global_step", "get_or_create_global_step",
-    "global_step", "inverse_time_decay", "natural_exp_decay", "piecewise_constant", "piecewise_constant_decay",
-    "polynomial_decay",
-]  # fmt: skip
 
 
-def get_global_step(graph: Graph | None = None) -> Any:
-    graph = graph or get_default_graph()
-    named = graph.get_collection(GraphKeys.GLOBAL_VARIABLES, "global_step:0$")
-    return next(iter(graph.get_collection(GraphKeys.GLOBAL_STEP) + named), None)
+class LearningRateSchedule:
+    """A subclass defines `__call__`, which an optimizer calls with its count of steps."""
+
+    def __call__(self, step: TensorLike) -> Tensor:
+        raise NotImplementedError
 
 
-def create_global_step(graph: Graph | None = None) -> Variable:
-    graph = graph or get_default_graph()
-    if get_global_step(graph) is not None:
-        raise ValueError("the graph already has a global step")
-    keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
-    with graph.as_default():
-        return get_variable("global_step", dtype=dtypes.int64, initializer=0, trainable=False, collections=keys)
-
-
-def get_or_create_global_step(graph: Graph | None = None) -> Any:
-    step = get_global_step(graph)
-    return create_global_step(graph) if step is None else step
-
-
-def global_step(sess: Session, global_step_tensor: Any) -> int:
-    return operator.index(sess.run(global_step_tensor))
-
-
-def _to_floats(rate: TensorLike, step: TensorLike, *others: TensorLike) -> list[Tensor]:
-    if step is None:
-        raise ValueError("a schedule needs the global step")
+def to_floats(rate: TensorLike, *others: TensorLike) -> list[Tensor]:
     first = convert_to_tensor(rate, name="learning_rate", dtype_hint=dtypes.float32)
-    return [
-        first,
-        *(elementwise.cast(convert_to_tensor(x, dtype_hint=first.dtype), first.dtype) for x in (step, *others)),
-    ]
+    return [first, *(elementwise.cast(convert_to_tensor(x, dtype_hint=first.dtype), first.dtype) for x in others)]
 
 
-def _count_periods(step: Tensor, period: Tensor, staircase: bool) -> Tensor:
-    return elementwise.floor(step / period) if staircase else step / period
+@dataclass(eq=False)
+class _PeriodicDecay(LearningRateSchedule):
+    initial_learning_rate: TensorLike
+    decay_steps: TensorLike
+    decay_rate: TensorLike
+    staircase: bool = False
+    name: str | None = None
+
+    def _get_terms(self, step: TensorLike) -> tuple[Tensor, Tensor, Tensor]:
+        """The initial rate, the decay, and the periods that have passed."""
+        rate, decay, count, period = to_floats(self.initial_learning_rate, self.decay_rate, step, self.decay_steps)
+        return rate, decay, elementwise.floor(count / period) if self.staircase else count / period
 
 
-def exponential_decay(
-    learning_rate: TensorLike,
-    global_step: TensorLike,
-    decay_steps: TensorLike,
-    decay_rate: TensorLike,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    with name_scope(name, "ExponentialDecay", [learning_rate, global_step]) as scope:
-        rate, step, period, decay = _to_floats(learning_rate, global_step, decay_steps, decay_rate)
-        return elementwise.multiply(rate, decay ** _count_periods(step, period, staircase), scope)
+class ExponentialDecay(_PeriodicDecay):
+    def __call__(self, step: TensorLike) -> Tensor:
+        with name_scope(self.name, "ExponentialDecay", [self.initial_learning_rate, step]) as scope:
+            rate, decay, periods = self._get_terms(step)
+            return elementwise.multiply(rate, decay**periods, scope)
 
 
-def natural_exp_decay(
-    learning_rate: TensorLike,
-    global_step: TensorLike,
-    decay_steps: TensorLike,
-    decay_rate: TensorLike,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    with name_scope(name, "NaturalExpDecay", [learning_rate, global_step]) as scope:
-        rate, step, period, decay = _to_floats(learning_rate, global_step, decay_steps, decay_rate)
-        return elementwise.multiply(rate, elementwise.exp(-decay * _count_periods(step, period, staircase)), scope)
+class InverseTimeDecay(_PeriodicDecay):
+    def __call__(self, step: TensorLike) -> Tensor:
+        with name_scope(self.name, "InverseTimeDecay", [self.initial_learning_rate, step]) as scope:
+            rate, decay, periods = self._get_terms(step)
+            return elementwise.divide(rate, 1 + decay * periods, scope)
 
 
-def inverse_time_decay(
-    learning_rate: TensorLike,
-    global_step: TensorLike,
-    decay_steps: TensorLike,
-    decay_rate: TensorLike,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    with name_scope(name, "InverseTimeDecay", [learning_rate, global_step]) as scope:
-        rate, step, period, decay = _to_floats(learning_rate, global_step, decay_steps, decay_rate)
-        return elementwise.divide(rate, 1 + decay * _count_periods(step, period, staircase), scope)
+@dataclass(eq=False)
+class PolynomialDecay(LearningRateSchedule):
+    initial_learning_rate: TensorLike
+    decay_steps: TensorLike
+    end_learning_rate: TensorLike = 0.0001
+    power: TensorLike = 1.0
+    cycle: bool = False
+    name: str | None = None
+
+    def __call__(self, step: TensorLike) -> Tensor:
+        with name_scope(self.name, "PolynomialDecay", [self.initial_learning_rate, step]) as scope:
+            rate, count, period, end, power = to_floats(
+                self.initial_learning_rate, step, self.decay_steps, self.end_learning_rate, self.power
+            )
+            if self.cycle:
+                period *= elementwise.maximum(elementwise.ceil(count / period), 1)
+            return elementwise.add(
+                (rate - end) * (1 - elementwise.minimum(count, period) / period) ** power, end, scope
+            )
 
 
-def polynomial_decay(
-    learning_rate: TensorLike,
-    global_step: TensorLike,
-    decay_steps: TensorLike,
-    end_learning_rate: TensorLike = 0.0001,
-    power: TensorLike = 1.0,
-    cycle: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    with name_scope(name, "PolynomialDecay", [learning_rate, global_step]) as scope:
-        rate, step, period, end, exponent = _to_floats(
-            learning_rate, global_step, decay_steps, end_learning_rate, power
-        )
-        if cycle:
-            period *= elementwise.maximum(elementwise.ceil(step / period), 1)
-        return elementwise.add((rate - end) * (1 - elementwise.minimum(step, period) / period) ** exponent, end, scope)
+@dataclass(eq=False)
+class CosineDecay(LearningRateSchedule):
+    """With a `warmup_target`, the rate first goes there in a straight line, and then decays from it."""
+
+    initial_learning_rate: TensorLike
+    decay_steps: TensorLike
+    alpha: TensorLike = 0.0
+    name: str | None = None
+    warmup_target: TensorLike = None
+    warmup_steps: TensorLike = 0
+
+    def __call__(self, step: TensorLike) -> Tensor:
+        with name_scope(self.name, "CosineDecay", [self.initial_learning_rate, step]) as scope:
+            rate, count, period, least = to_floats(self.initial_learning_rate, step, self.decay_steps, self.alpha)
+            if self.warmup_target is not None:
+                _, target, warmup = to_floats(rate, self.warmup_target, self.warmup_steps)
+                rate = arrays.where(count < warmup, rate + (target - rate) * (count / warmup), target)
+                count = elementwise.maximum(count - warmup, 0)
+            wave = 0.5 * (1 + elementwise.cos(math.pi * (elementwise.minimum(count, period) / period)))
+            return elementwise.multiply(rate, (1 - least) * wave + least, scope)
 
 
-def cosine_decay(
-    learning_rate: TensorLike,
-    global_step: TensorLike,
-    decay_steps: TensorLike,
-    alpha: TensorLike = 0.0,
-    name: str | None = None,
-) -> Tensor:
-    with name_scope(name, "CosineDecay", [learning_rate, global_step]) as scope:
-        rate, step, period, least = _to_floats(learning_rate, global_step, decay_steps, alpha)
-        wave = 0.5 * (1 + elementwise.cos(math.pi * (elementwise.minimum(step, period) / period)))
-        return elementwise.multiply(rate, (1 - least) * wave + least, scope)
-
-
-def piecewise_constant(
-    x: TensorLike, boundaries: Sequence[Any], values: Sequence[Any], name: str | None = None
-) -> Tensor:
+@dataclass(eq=False)
+class PiecewiseConstantDecay(LearningRateSchedule):
     """The first value holds up to and including the first boundary."""
-    if len(values) != len(boundaries) + 1:
-        raise ValueError(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values, not {len(values)}")
-    with name_scope(name, "PiecewiseConstant", [x]) as scope:
-        step, result = convert_to_tensor(x), convert_to_tensor(values[0])
-        for boundary, value in zip(boundaries, values[1:], strict=True):
-            result = arrays.where(step > boundary, value, result)
-        return arrays.identity(result, scope)
 
+    boundaries: Sequence[TensorLike]
+    values: Sequence[TensorLike]
+    name: str | None = None
 
-piecewise_constant_decay = piecewise_constant
+    def __post_init__(self) -> None:
+        count = len(self.boundaries)
+        if len(self.values) != count + 1:
+            raise ValueError(f"{count} boundaries need {count + 1} values, not {len(self.values)}")
+
+    def __call__(self, step: TensorLike) -> Tensor:
+        with name_scope(self.name, "PiecewiseConstant", [step]) as scope:
+            count, result = convert_to_tensor(step), convert_to_tensor(self.values[0])
+            for boundary, value in zip(self.boundaries, self.values[1:], strict=True):
+                result = arrays.where(count > boundary, value, result)
+            return arrays.identity(result, scope)

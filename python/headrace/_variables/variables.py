@@ -141,13 +141,13 @@ class Variable(Operand):
         return state.scatter_sub(self, sparse_delta.indices, sparse_delta.values, use_locking, name)
 
     def scatter_nd_update(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
-        return self.assign(apply("TensorScatterUpdate", [self, indices, updates]), name=name)
+        return state.scatter_nd_update(self, indices, updates, name=name)
 
     def scatter_nd_add(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
-        return self.assign(apply("TensorScatterAdd", [self, indices, updates]), name=name)
+        return state.scatter_nd_add(self, indices, updates, name=name)
 
     def scatter_nd_sub(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
-        return self.assign(apply("TensorScatterSub", [self, indices, updates]), name=name)
+        return state.scatter_nd_sub(self, indices, updates, name=name)
 
     def eval(self, session: Session | None = None) -> Any:
         return self._tensor.eval(session=session)

@@ -18,6 +18,10 @@ def GFile(name: str, mode: str = "r") -> _IO[_Any]:
         raise _NotFoundError(None, None, f"{name}: {error.strerror}") from None
 
 
+def mkdir(path: str) -> None:
+    _Path(path).mkdir(exist_ok=True)
+
+
 def makedirs(path: str) -> None:
     _Path(path).mkdir(parents=True, exist_ok=True)
 
@@ -26,7 +30,6 @@ exists = _os.path.exists
 glob = _glob.glob
 isdir = _os.path.isdir
 listdir = _os.listdir
-mkdir = _os.mkdir
 remove = _os.remove
 rmtree = _shutil.rmtree
 

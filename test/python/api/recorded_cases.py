@@ -194,6 +194,59 @@ def counting_and_siblings(tf):
     }
 
 
+@case
+def frozen_batch_norm(tf):
+    x = tf.layers.batch_normalization(tf.constant(numbers(3, 4, 4, 2)), training=True, trainable=False)
+    return train(tf, tf.layers.dense(tf.layers.Flatten("channels_first")(x), 2))
+
+
+@case
+def fused_batch_norm(tf):
+    x, scale, offset = (
+        tf.get_variable(name, shape) for name, shape in (("x", [2, 3, 3, 3]), ("scale", [3]), ("offset", [3]))
+    )
+    known = {"mean": numbers(3), "variance": numbers(3) + 1}
+    found = [
+        tf.nn.fused_batch_norm(x, scale, offset),
+        tf.nn.fused_batch_norm(x, scale, offset, **known, epsilon=0.1, exponential_avg_factor=0.25),
+        tf.nn.fused_batch_norm(x, scale, offset, **known, is_training=False),
+    ]
+    return train(tf, [y * numbers(2, 3, 3, 3) for y, _, _ in found], statistics=[outputs[1:] for outputs in found])
+
+
+@case
+def own_sparse_optimizer(tf):
+    class Squares(tf.train.Optimizer):
+        def _apply_sparse(self, grad, var):
+            return tf.scatter_sub(var, grad.indices, 0.1 * grad.values**2)
+
+    table = tf.get_variable("table", [4, 2])
+    return {"step": Squares(False, "Squares").minimize(tf.reduce_sum(tf.gather(table, [1, 3, 1]) ** 2))}
+
+
+@case
+def older_signatures(tf):
+    x, scores = tf.constant(numbers(1, 4, 4, 4)), tf.constant(numbers(2, 3))
+    cell = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.GRUCell(2)])
+    tf.nn.dynamic_rnn(cell, x[0], dtype=tf.float32)
+    with tf.control_dependencies([tf.debugging.assert_near(x, x + 1e-3, 0.0, 2e-3, (x,)), tf.assert_less(0, 1, [x])]):
+        checked = tf.identity(scores)
+    return {
+        "checked": checked,
+        "weights": tf.constant(len(cell.weights)),
+        "ranked": [
+            tf.arg_max(scores, 1, tf.int32),
+            tf.math.argmin(scores, 1, "a"),
+            tf.math.in_top_k(scores, [1, 1], 1),
+        ],
+        "counted": [tf.count_nonzero(scores, reduction_indices=1), tf.math.confusion_matrix([0], [1], 2, tf.int64)],
+        "moved": [tf.depth_to_space(x, 2, "b"), tf.nn.space_to_depth(x, 2, "c"), tf.nn.crelu(scores, "d", 0)],
+        "reversed": tf.reverse_sequence(scores, [2, 3], seq_dim=1),
+        "separable": tf.nn.separable_conv2d(x, numbers(2, 2, 4, 1), numbers(1, 1, 4, 2), [1] * 4, "SAME", [2, 2]),
+        "unchanged": tf.image.resize_images(np.ones([2, 2, 1], np.uint8), [2, 2]),
+    }
+
+
 if __name__ == "__main__":
     import tensorflow.compat.v1 as tensorflow
 

@@ -1,5 +1,7 @@
 """Building graphs: names, scopes, types, shapes and errors. Nothing here compiles."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -129,3 +131,18 @@ def test_a_deep_graph_is_built_and_written_without_recursion():
         x = tf.identity(x)
     assert x.shape == [None]
     assert len(tf.get_default_graph().as_graph_def().node) == 5001
+
+
+def test_only_export_freezes_a_resource_variable(sess, tmp_path):
+    graph_def, attrs = tf.GraphDef(), {"dtype": {"type": tf.float32.as_datatype_enum}}
+    graph_def.node.add(name="v", op="VarHandleOp", attr={**attrs, "shape": {"shape": {}}})
+    graph_def.node.add(name="one", op="Const", attr={**attrs, "value": {"tensor": {"dtype": 1, "float_val": [1]}}})
+    graph_def.node.add(name="set", op="AssignVariableOp", input=["v", "one"], attr=attrs)
+    graph_def.node.add(name="read", op="ReadVariableOp", input=["v"], attr=attrs)
+    tf.import_graph_def(graph_def, name="")
+    sess.run("set")
+    with pytest.raises(tf.errors.UnimplementedError, match="'v' is an imported resource variable"):
+        tf.graph_util.convert_variables_to_constants(sess, graph_def, ["read"])
+    tf.compat.v2.export(tmp_path / "frozen.so", [], ["read:0"], session=sess)
+    library, value = ctypes.CDLL(str(tmp_path / "frozen.so")), ctypes.c_float()
+    assert (library.frozen_run(None, ctypes.byref(value)), value.value) == (0, 1)

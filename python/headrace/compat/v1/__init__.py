@@ -6,13 +6,11 @@ from headrace import __version__ as __version__
 from headrace import autograph as autograph
 from headrace import compat as compat
 from headrace import config as config
-from headrace import debugging as debugging
 from headrace import distribute as distribute
 from headrace import dtypes as dtypes
 from headrace import errors as errors
 from headrace import io as io
 from headrace import linalg as linalg
-from headrace import math as math
 from headrace import nest as nest
 from headrace import test as test
 from headrace._common import *
@@ -31,14 +29,16 @@ from headrace._core.shapes import Dimension as Dimension
 from headrace._core.shapes import dimension_value as dimension_value
 from headrace._ops.images import random_crop as random_crop
 from headrace._ops.legacy import *  # type: ignore[assignment]
-from headrace._ops.nn import depth_to_space as depth_to_space
-from headrace._ops.nn import space_to_depth as space_to_depth
+from headrace._ops.legacy_checks import *  # type: ignore[assignment]
+from headrace._ops.legacy_nn import depth_to_space as depth_to_space
+from headrace._ops.legacy_nn import space_to_depth as space_to_depth
 from headrace._ops.state import *
 from headrace._tracing.function import wrap_function as wrap_function
 from headrace._variables.variable_scope import *
 from headrace._variables.variables import *
 from headrace.compat.v1 import _client as _client
 from headrace.compat.v1 import app as app
+from headrace.compat.v1 import debugging as debugging
 from headrace.compat.v1 import flags as flags
 from headrace.compat.v1 import gfile as gfile
 from headrace.compat.v1 import graph_util as graph_util
@@ -47,6 +47,7 @@ from headrace.compat.v1 import initializers as initializers
 from headrace.compat.v1 import layers as layers
 from headrace.compat.v1 import logging as logging
 from headrace.compat.v1 import losses as losses
+from headrace.compat.v1 import math as math
 from headrace.compat.v1 import metrics as metrics
 from headrace.compat.v1 import nn as nn
 from headrace.compat.v1 import random as random

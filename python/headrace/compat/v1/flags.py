@@ -28,13 +28,15 @@ class FlagValues:
         self._parsers[name], self._helps[name] = parse, help
         self._defaults[name] = parse(default) if isinstance(default, str) else default
 
-    def _parse(self, argv: _Sequence[str]) -> tuple[dict[str, _Any], list[str]]:
+    def _parse(self, argv: _Sequence[str], known_only: bool = True) -> tuple[dict[str, _Any], list[str]]:
         values, rest, words = dict(self._defaults), list(argv[:1]), iter(argv[1:])
         for word in words:
             name, equals, text = word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "")
             if not equals and name not in values and self._parsers.get(name.removeprefix("no")) is _to_bool:
                 name, equals, text = name.removeprefix("no"), "=", "false"
             if name not in values:
+                if name and not known_only:
+                    _sys.exit(f"error: there is no flag {word}")
                 rest += words if word == "--" else [word]
                 continue
             try:
@@ -46,7 +48,7 @@ class FlagValues:
 
     def __call__(self, argv: _Sequence[str], known_only: bool = True) -> list[str]:
         """Sets the flags that `argv` names, and returns its other words."""
-        values, rest = self._parse(argv)
+        values, rest = self._parse(argv, known_only)
         given = {name: value for name, value in values.items() if value is not self._defaults[name]}
         vars(self).update(values | vars(self) | given)
         return rest

@@ -2,6 +2,7 @@
 
 from typing import Any as _Any
 
+from headrace._core import building as _building
 from headrace._core import missing as _missing
 from headrace._core.tensor import Tensor as _Tensor
 from headrace._ops import images as _images
@@ -16,7 +17,25 @@ def resize_images(
     preserve_aspect_ratio: bool = False,
     name: str | None = None,
 ) -> _Tensor:
-    return _images.sample(images, size, method, preserve_aspect_ratio, name, align_corners=align_corners)
+    """Images that are known to have the size already keep their type."""
+    x = _building.convert_to_tensor(images, name="images")
+    if isinstance(size, list | tuple) and all(isinstance(n, int) for n in size) and x.shape[-3:-1] == size:
+        return x
+    return _images.sample(x, size, method, preserve_aspect_ratio, name, align_corners=align_corners)
+
+
+def crop_and_resize(  # type: ignore[no-redef]
+    image: _Any,
+    boxes: _Any,
+    box_ind: _Any = None,
+    crop_size: _Any = None,
+    method: str = "bilinear",
+    extrapolation_value: float = 0.0,
+    name: str | None = None,
+    box_indices: _Any = None,
+) -> _Tensor:
+    indices = _building.either("box_indices", box_indices, "box_ind", box_ind)
+    return _images.crop_and_resize(image, boxes, indices, crop_size, method, extrapolation_value, name)
 
 
 def _resize_by(method: str) -> _Any:

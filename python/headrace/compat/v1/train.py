@@ -9,7 +9,8 @@ from headrace._saving.object_checkpoints import *
 from headrace._saving.saver import *
 from headrace._training.averages import *
 from headrace._training.device_setter import *
+from headrace._training.legacy_schedules import *
 from headrace._training.optimizers import *
-from headrace._training.schedules import *
+from headrace._training.steps import *
 
 __getattr__ = _missing.reporter(__name__)
