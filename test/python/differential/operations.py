@@ -36,6 +36,10 @@ def operation(kinds="fiub", ranks=range(5), weight=1):
 POSITIVE_RANKS = range(1, 5)
 
 
+def count_beside(x, axis):
+    return math.prod(np.delete(x.shape, axis).tolist())
+
+
 @operation("f", weight=3)
 def smooth(g, x):
     plain = ["tanh", "sigmoid", "sin", "cos", "math.erf", "math.erfc", "atan", "asinh", "math.softplus", "nn.elu"]
@@ -134,7 +138,7 @@ def pad(g, x):
 @operation(ranks=POSITIVE_RANKS, weight=2)
 def join(g, x):
     axis, y = g.axis(x), g.like(x.shape, x.dtype)
-    other = g.like((*x.shape[:axis], g.size(), *x.shape[axis + 1 :]), x.dtype)
+    other = g.like((*x.shape[:axis], g.size(count_beside(x, axis)), *x.shape[axis + 1 :]), x.dtype)
     return Proposal(g.pick([f"tf.concat([{other}, {x}, {y}], {axis})", f"tf.stack([{x}, {y}], {axis})"]))
 
 
@@ -142,19 +146,19 @@ def join(g, x):
 def rearrange(g, x):
     axis, multiples = g.axis(x), [g.pick([1, 1, 2, 3]) for _ in x.shape]
     forms = [f"tile({x}, {multiples})", f"reverse({x}, [{axis}])", f"roll({x}, {g.pick(range(-4, 5))}, {axis})"]
-    return Proposal("tf." + g.pick([*forms, f"broadcast_to({x}, {[g.size(), *x.shape]})"]))
+    return Proposal("tf." + g.pick([*forms, f"broadcast_to({x}, {[g.size(x.array.size), *x.shape]})"]))
 
 
 @operation(ranks=POSITIVE_RANKS, weight=2)
 def gather(g, x):
     axis = g.axis(x)
-    shape = g.shape(g.pick(range(3))) if x.shape[axis] else (0,)
+    shape = g.shape(g.pick(range(3)), count_beside(x, axis)) if x.shape[axis] else (0,)
     return Proposal(f"tf.gather({x}, {g.indices(shape, x.shape[axis])}, axis={axis})")
 
 
 @operation("fi", POSITIVE_RANKS)
 def scatter(g, x):
-    count = g.size() if x.shape[0] else 0
+    count = g.size(count_beside(x, 0)) if x.shape[0] else 0
     if g.chance(0.5):
         updates, places = g.like((count, *x.shape[1:]), x.dtype), g.indices((count, 1), x.shape[0])
         return Proposal(f"tf.tensor_scatter_nd_{g.pick(['add', 'sub'])}({x}, {places}, {updates})", "sums", count + 1)
@@ -201,13 +205,13 @@ def shape_from_data(g, x):
 
 @operation("i", range(4))
 def one_hot(g, x):
-    return Proposal(f"tf.one_hot(tf.cast({x}, tf.int32), {g.size()}, axis={g.pick(range(-1, x.rank))})")
+    return Proposal(f"tf.one_hot(tf.cast({x}, tf.int32), {g.size(x.array.size)}, axis={g.pick(range(-1, x.rank))})")
 
 
 @operation("fi", range(2, 5), weight=4)
 def product(g, x):
     left, right = g.chance(0.3), g.chance(0.3)
-    depth, width = x.shape[-2 if left else -1], g.size()
+    depth, width = x.shape[-2 if left else -1], g.size(math.prod(x.shape[:-2]) * max(x.shape[-2:]))
     y = g.like((*g.pick([(), x.shape[:-2]]), *((width, depth) if right else (depth, width))), x.dtype)
     return Proposal(f"tf.matmul({x}, {y}, transpose_a={left}, transpose_b={right})", "sums", depth)
 
@@ -217,14 +221,18 @@ def window(g, x):
     if not all(x.shape[1:]):
         return None
     padding, stride, channels = g.pick(["SAME", "VALID"]), g.pick([1, 1, 2]), x.shape[3]
-    sides = [g.pick([side for side in (1, 2, 3) if padding == "SAME" or side <= size]) for size in x.shape[1:3]]
+    sides = [g.pick([side for side in (1, 2, 3, 5) if padding == "SAME" or side <= size]) for size in x.shape[1:3]]
+    sides = g.pick([sides, [min(sides)] * 2])
     taps, strides = math.prod(sides), [1, stride, stride, 1]
     name = g.pick(["conv2d", "conv2d", "depthwise_conv2d", "max_pool2d", "avg_pool2d"])
     if "pool" in name:
         rule = ("moves", 1) if "max" in name else ("rounds", taps)
         return Proposal(f"tf.nn.{name}({x}, {sides}, {strides}, '{padding}')", *rule)
-    weights = g.fresh((*sides, channels, max(g.size(), 1) if name == "conv2d" else 2), x.dtype, is_static=True)
-    return Proposal(f"tf.nn.{name}({x}, {weights}, {strides}, '{padding}')", "sums", taps * channels)
+    filters = max(g.size(max(count_beside(x, 3), taps * channels)), 1) if name == "conv2d" else 2
+    weights = g.fresh((*sides, channels, filters), x.dtype, is_static=True)
+    # Winograd's fractions are not exact.
+    rule = "rounds" if min(channels, filters) >= 32 else "sums"
+    return Proposal(f"tf.nn.{name}({x}, {weights}, {strides}, '{padding}')", rule, taps * channels)
 
 
 @operation("f", [4])

@@ -7,13 +7,29 @@ from dataclasses import dataclass, replace
 import ml_dtypes
 import numpy as np
 from language import make_scope
-from operations import OPERATIONS, TYPES, has_few_bits
+from operations import OPERATIONS, TYPES, has_few_bits, normalize, product, window
 
 import headrace as tf
 
-SIZES = [0, *[1, 1, 2, 2, 3, 3, 4, 5, 7, 8] * 3, 9, 15, 16, 17, 31, 33, 64, 67]
-MAX_ELEMENTS = 2000
 SCOPE = make_scope(tf)
+
+
+@dataclass(frozen=True)
+class Scale:
+    sizes: list[int]
+    max_elements: int
+    types: list[str]
+    operations: list
+
+
+SMALL = Scale([0, *[1, 1, 2, 2, 3, 3, 4, 5, 7, 8] * 3, 9, 15, 16, 17, 31, 33, 64, 67], 2000, TYPES, OPERATIONS)
+# Large enough for threads, tasks, chains, packed weights and Winograd. A step of this size is compiled on its own.
+LARGE = Scale(
+    [1, 2, 3, 7, 8, 13, 14, 16, 24, 32, 33, 48, 56, 64, 64, 96, 100, 128, 130, 255, 256, 384, 520, 1024, 1031],
+    250_000,
+    TYPES + ["float32"] * 30,
+    OPERATIONS + [entry for entry in OPERATIONS if entry[0] in (normalize, product, window)] * 3,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +80,8 @@ def keep_needed(values, outputs):
 
 
 class Generator:
-    def __init__(self, seed):
-        self.seed, self.rng, self.values = seed, np.random.default_rng(seed), []
+    def __init__(self, seed, scale):
+        self.seed, self.scale, self.rng, self.values = seed, scale, np.random.default_rng(seed), []
 
     def pick(self, options):
         return options[self.rng.integers(len(options))]
@@ -73,16 +89,18 @@ class Generator:
     def chance(self, probability):
         return bool(self.rng.random() < probability)
 
-    def size(self):
-        return self.pick(SIZES)
+    def size(self, beside=1):
+        """One that `beside` elements can be multiplied by."""
+        return self.pick([size for size in self.scale.sizes if size * beside <= self.scale.max_elements or size < 2])
 
     def axis(self, x):
         return self.pick(range(x.rank))
 
-    def shape(self, rank):
-        while math.prod(shape := tuple(self.size() for _ in range(rank))) > MAX_ELEMENTS:
-            pass
-        return shape
+    def shape(self, rank, beside=1):
+        sizes = []
+        for _ in range(rank):
+            sizes.append(self.size(beside * math.prod(sizes)))
+        return tuple(self.rng.permutation(sizes).tolist())
 
     def add(self, array, **fields):
         self.values.append(Value(f"v{self.seed}_{len(self.values)}", np.asarray(array), **fields))
@@ -132,25 +150,26 @@ class Generator:
         return error if error < result.magnitude / 10 else None
 
     def try_step(self, x):
-        propose, kinds, ranks = self.pick(OPERATIONS)
+        propose, kinds, ranks = self.pick(self.scale.operations)
         proposal = propose(self, x) if x.kind in kinds and x.rank in ranks else None
         if not proposal:
             return None
         operands = [value for value in self.values if value.name in find_names(proposal.text)]
-        if sum(value.array.size for value in operands) > 2 * MAX_ELEMENTS:
+        most = self.scale.max_elements
+        if sum(value.array.size for value in operands) > 2 * most:
             return None
         array = np.asarray(eval(proposal.text, SCOPE | {value.name: tf.constant(value.array) for value in operands}))
         result = Value("", array)
-        if array.size > MAX_ELEMENTS or array.ndim > 4 or not result.magnitude < (1e4 if result.kind == "f" else 1e20):
+        if array.size > most or array.ndim > 4 or not result.magnitude < (1e4 if result.kind == "f" else 1e20):
             return None
         error = self.bound_error(proposal, operands, result)
         return None if error is None else self.add(array, text=proposal.text, error=error)
 
 
-def generate(seed):
+def generate(seed, scale=SMALL):
     """Returns the values in order, and the names of the outputs."""
-    generator = Generator(seed)
-    made = [generator.fresh(generator.shape(generator.pick([0, 1, 2, 2, 3, 3, 4, 4])), generator.pick(TYPES))]
+    generator = Generator(seed, scale)
+    made = [generator.fresh(generator.shape(generator.pick([0, 1, 2, 2, 3, 3, 4, 4])), generator.pick(scale.types))]
     for _ in range(generator.pick(range(2, 9))):
         while not (value := generator.try_step(generator.pick([made[-1], made[-1], *made]))):
             pass

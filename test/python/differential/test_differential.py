@@ -2,13 +2,16 @@
 
 import os
 import pickle
+import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import COMPILE, CUDA, HAS_AVX2, IS_X86, RUN, TEST_DRIVER, TRANSLATE, execute, succeed
-from programs import SCOPE, find_names, generate, keep_needed
+from programs import LARGE, SCOPE, SMALL, find_names, generate, keep_needed
+from targets.systems import SYSTEMS
 
 import headrace.compat.v1 as tf
 
@@ -16,6 +19,7 @@ FIRST, COUNT = int(os.environ.get("HEADRACE_FIRST_GRAPH", "0")), int(os.environ.
 TENSORFLOW = os.environ.get("HEADRACE_TENSORFLOW_PYTHON")
 # A process costs more than a small graph, so each compiles several, side by side.
 BATCH = 10
+SCALE = LARGE if "HEADRACE_LARGE_GRAPHS" in os.environ else SMALL
 
 # The flags to compile with, and the threads. The first has AVX-512 where the machine does.
 TARGETS = [([], 1), ([], 4)]
@@ -65,9 +69,23 @@ def find_fault(values, outputs, batch, folder):
     for command in commands:
         if (result := execute(*command)).returncode != 0:
             return f"{' '.join(flags + shapes)}: exit status {result.returncode}: {result.stderr[:1500]}"
+    return find_wrong_value(values, {name: np.load(folder / f"{name}.npy") for name in outputs}, flags + shapes)
+
+
+def find_fault_under_emulation(system, values, outputs, batch, folder):
+    shapes, files = write_graph(values, outputs, batch % 2 == 0, folder)
+    arguments = [folder / "graph.pb", *shapes, *(f"--output=out_{name}" for name in outputs)]
+    symbols = dict.fromkeys(re.findall(r"[=,]n(\d+)", " ".join(shapes)))
+    result, arrays = system.run(folder, arguments, [np.load(file.rpartition("=")[2]) for file in files], symbols)
+    if result.returncode != 0:
+        return f"{' '.join(shapes)}: exit status {result.returncode}: {result.stderr[:1500]}"
+    return find_wrong_value(values, dict(zip(outputs, arrays, strict=True)), shapes)
+
+
+def find_wrong_value(values, results, flags):
     for value in values:
-        if value.name in outputs and (mismatch := value.find_mismatch(np.load(folder / f"{value}.npy"))):
-            return f"{' '.join(flags + shapes)}: {value}: {mismatch}"
+        if value.name in results and (mismatch := value.find_mismatch(results[value.name])):
+            return f"{' '.join(flags)}: {value}: {mismatch}"
     return None
 
 
@@ -104,7 +122,20 @@ def check(programs, batch, folder, find=find_fault):
 
 @pytest.mark.parametrize("first", range(FIRST, FIRST + COUNT, BATCH))
 def test_compiled_graphs_match_the_evaluator(tmp_path, first):
-    check([generate(seed) for seed in range(first, first + BATCH)], first // BATCH, tmp_path)
+    check([generate(seed, SCALE) for seed in range(first, first + BATCH)], first // BATCH, tmp_path)
+
+
+def test_large_graphs_match_their_steps(tmp_path):
+    check([generate(seed, LARGE) for seed in range(BATCH)], 1, tmp_path)
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize("first", range(FIRST, FIRST + max(COUNT // 6, 1), BATCH))
+def test_other_processors_match_the_evaluator(tmp_path, first, name):
+    if missing := SYSTEMS[name].find_missing_tools():
+        pytest.skip(f"needs {' and '.join(missing)}")
+    programs = [generate(seed, SCALE) for seed in range(first, first + BATCH)]
+    check(programs, first // BATCH, tmp_path, partial(find_fault_under_emulation, SYSTEMS[name]))
 
 
 def test_a_failure_shrinks_to_its_step(tmp_path):
@@ -124,7 +155,7 @@ def test_a_failure_shrinks_to_its_step(tmp_path):
 
 @pytest.mark.skipif(not TENSORFLOW, reason="needs HEADRACE_TENSORFLOW_PYTHON")
 def test_the_evaluator_matches_tensorflow(tmp_path):
-    known = {value.name: value for seed in range(FIRST, FIRST + COUNT) for value in generate(seed)[0]}
+    known = {value.name: value for seed in range(FIRST, FIRST + COUNT) for value in generate(seed, SCALE)[0]}
     steps = [value for value in known.values() if value.text]
 
     def pack(value):

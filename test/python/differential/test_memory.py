@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from commands import BUILD, COMPILE, CUDA, REPOSITORY, succeed
 from programs import generate
-from test_differential import BATCH, COUNT, FIRST, TARGETS, write_graph
+from test_differential import BATCH, COUNT, FIRST, SCALE, TARGETS, write_graph
 
 CALLS = int(os.environ.get("HEADRACE_CALLS", "200"))
 PROCESSORS = [flags for flags, _ in TARGETS[1:] if flags != CUDA]
@@ -26,7 +26,7 @@ def checks(tmp_path_factory):
 
 
 def compile_batch(first, folder):
-    programs, batch = [generate(seed) for seed in range(first, first + BATCH)], first // BATCH
+    programs, batch = [generate(seed, SCALE) for seed in range(first, first + BATCH)], first // BATCH
     outputs = [name for _, names in programs for name in names]
     shapes, _ = write_graph([x for values, _ in programs for x in values], outputs, batch % 2 == 0, folder)
     for path in folder.glob("in_*.npy"):

@@ -62,7 +62,7 @@ static size_t count_bytes(const headrace_tensor_info *info, const int64_t *shape
 }
 
 int main(int argc, char **argv) {
-  static int64_t symbols[MAX_RANK], sizes[MAX_TENSORS], shapes[MAX_TENSORS][MAX_RANK];
+  static int64_t symbols[MAX_TENSORS], sizes[MAX_TENSORS], shapes[MAX_TENSORS][MAX_RANK];
   static void *buffers[3 * MAX_TENSORS], *outputs[MAX_TENSORS];
 #ifdef _WIN32
   _setmode(0, _O_BINARY);

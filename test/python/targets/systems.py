@@ -78,6 +78,9 @@ SYSTEMS = {
         ("node", "--no-warnings", "--experimental-wasi-unstable-preview1", str(HERE / "run_wasi.mjs")),
     ),
 }
+# QEMU has no AVX-512. This is a command that runs a program on a processor that does.
+if emulator := os.environ.get("HEADRACE_AVX512_EMULATOR"):
+    SYSTEMS["avx512"] = System(("--cpu", "x86-64-v4"), ("cc",), tuple(emulator.split()))
 # Wine fills a large folder, so it runs only where one has been chosen.
 if "WINEPREFIX" in os.environ:
     SYSTEMS["windows"] = System(("--target", "x86_64-windows-gnu"), ("x86_64-w64-mingw32-gcc",), ("wine",))
