@@ -1,6 +1,7 @@
 #include "Bundle.h"
 
 #include "Checksum.h"
+#include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/LEB128.h"
 
 #include <leveldb/env.h>
@@ -40,22 +41,41 @@ struct TableSink final : leveldb::WritableFile {
 
 bool isTable(StringRef contents) { return contents.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb"); }
 
-/// No checksum covers the footer, and LevelDB allocates whatever sizes it states.
-static bool hasSoundFooter(StringRef table) {
-  constexpr size_t kFooterBytes = 48, kNumbers = 4;
+/// LevelDB allocates and reads whatever sizes the footer and the list of blocks state. No checksum
+/// covers the footer, so a damaged one can make any block the list. TensorFlow compresses none.
+static bool hasSoundBlocks(StringRef table) {
+  constexpr size_t kFooterBytes = 48;
   if (table.size() < kFooterBytes || !isTable(table))
     return false;
-  const uint8_t *next = table.take_back(kFooterBytes).bytes_begin();
-  const char *problem = nullptr;
-  for (size_t i = 0; i < kNumbers; ++i)
-    if (llvm::decodeULEB128AndInc(next, table.bytes_end(), &problem) > table.size() || problem)
-      return false;
-  return true;
+  llvm::DataExtractor file(table, /*IsLittleEndian=*/true, 8);
+  llvm::DataExtractor::Cursor cursor(table.size() - kFooterBytes);
+  bool fits = true;
+  auto readBlock = [&] {
+    uint64_t offset = file.getULEB128(cursor), size = file.getULEB128(cursor);
+    fits &= offset < table.size() && size < table.size() - offset;
+    return table.substr(offset, size);
+  };
+  readBlock();
+  StringRef list = readBlock();
+  // The entries are followed by the offsets that reading may start at, and by their count.
+  fits = fits && list.size() >= 4 && *list.end() == leveldb::kNoCompression;
+  uint64_t tail = fits ? 4 + uint64_t{4} * llvm::support::endian::read32le(list.end() - 4) : 0;
+  fits = fits && tail <= list.size() && llvm::support::endian::read32le(list.end() - tail) == 0;
+  uint64_t start = list.begin() - table.begin(), end = start + list.size() - tail;
+  for (cursor.seek(start); fits && cursor && cursor.tell() < end;) {
+    std::ignore = file.getULEB128(cursor);
+    uint64_t keyBytes = file.getULEB128(cursor), valueBytes = file.getULEB128(cursor);
+    file.skip(cursor, keyBytes);
+    uint64_t value = cursor.tell();
+    readBlock();
+    fits &= cursor.tell() - value == valueBytes;
+  }
+  return !llvm::errorToBool(cursor.takeError()) && fits;
 }
 
 Expected<BundleIndex> BundleIndex::parse(StringRef contents, StringRef path) {
-  if (!hasSoundFooter(contents))
-    return failAt(path, "this is not a checkpoint's index, or it is cut short");
+  if (!hasSoundBlocks(contents))
+    return failAt(path, "this is not a checkpoint's index, or it is damaged or cut short");
   TableSource source(contents);
   leveldb::Table *opened = nullptr;
   leveldb::Options options;

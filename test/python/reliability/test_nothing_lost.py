@@ -104,6 +104,27 @@ def test_no_damage_to_a_checkpoint_gives_other_values(save, tmp_path, suffix):
     assert read_all(save(prefix)) == {"n": 4, "w": [1, 2, 3]}
 
 
+def add_checksum(block):
+    crc = 0xFFFFFFFF
+    for byte in block + b"\0":
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    crc ^= 0xFFFFFFFF
+    return block + b"\0" + (((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32).to_bytes(4, "little")
+
+
+@pytest.mark.parametrize("size", [b"\xfe" + b"\xff" * 8 + b"\x01", b"\xff" * 8 + b"\x3f"], ids=["wraps", "huge"])
+def test_an_index_that_lists_a_block_larger_than_itself_is_refused(save, tmp_path, size):
+    path = Path(save(tmp_path / "m") + ".index")
+    intact = path.read_bytes()
+    blocks = bytes([0, 1, 1 + len(size)]) + b"x\0" + size + b"\0\0\0\0\1\0\0\0"
+    footer = bytes([0, 0, 0, len(blocks)]).ljust(40, b"\0") + intact[-8:]
+    path.write_bytes(add_checksum(blocks) + footer)
+    with pytest.raises(tf.errors.DataLossError, match=r"m\.index.*damaged"):
+        read_all(str(tmp_path / "m"))
+
+
 def test_another_spelling_of_a_prefix_is_not_an_older_checkpoint(save, tmp_path):
     save(f"{tmp_path}/m")
     assert read_all(save(f"{tmp_path}/./m"))["n"] == 4
