@@ -104,13 +104,12 @@ def time_sweep(workloads: list[Workload], args: argparse.Namespace) -> str:
 def time_onnx(workloads: list[Workload], args: argparse.Namespace) -> str:
     schedule = Schedule(3 * args.rounds, seconds_per_turn=0.1)
     minilm = onnx_models.compare_minilm(args.threads, schedule, args.build)
-    formats = onnx_models.compare_formats(workloads, Setting(max(args.threads), args.build), schedule)
     note = "all-MiniLM-L6-v2 at each number of tokens, compiled for any batch and any length."
-    return (
-        report.pairs("MiniLM", note, minilm)
-        + "\n"
-        + report.pairs("Formats", "ONNX's images have their channels first.", formats)
-    )
+    tables = [report.pairs("MiniLM", note, minilm)]
+    if workloads:
+        formats = onnx_models.compare_formats(workloads, Setting(max(args.threads), args.build), schedule)
+        tables.append(report.pairs("Formats", "ONNX's images have their channels first.", formats))
+    return "\n".join(tables)
 
 
 def time_sessions(_: list[Workload], args: argparse.Namespace) -> str:

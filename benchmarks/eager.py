@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .comparison import check_answer
-from .engines import HEADRACE, TENSORFLOW, find_package
+from .engines import HEADRACE, TENSORFLOW, use_package
 from .programs import CLASSIFIERS, Classifier, make_batch, train
 from .sessions import STEPS_BEFORE_CHECK, THREADS
 from .timing import Schedule, Timing, take_turn, time_in_turns
@@ -60,8 +59,7 @@ CASES: dict[str, Callable[[Any], Step]] = {
 
 
 def compare_eager(schedule: Schedule, build: Path) -> dict[str, dict[str, Timing]]:
-    sys.path[:0] = find_package(build)
-    os.environ["HEADRACE_CACHE_BYTES"] = "0"
+    use_package(build)
     modules = {HEADRACE: importlib.import_module("headrace"), TENSORFLOW: importlib.import_module("tensorflow")}
     for tf in modules.values():
         tf.config.threading.set_intra_op_parallelism_threads(THREADS)

@@ -55,9 +55,14 @@ def find_package(build: Path) -> list[str]:
     return [str(Path(__file__).parent.parent / "python"), str(build / "python")]
 
 
-def load_headrace(workload: Workload, setting: Setting, suffix: str = ".pb") -> Runner:
-    sys.path[:0] = find_package(setting.build)
+def use_package(build: Path) -> None:
+    """Makes `import headrace` find that build, with the disk cache off so that first runs compile."""
+    sys.path[:0] = find_package(build)
     os.environ["HEADRACE_CACHE_BYTES"] = "0"
+
+
+def load_headrace(workload: Workload, setting: Setting, suffix: str = ".pb") -> Runner:
+    use_package(setting.build)
     import headrace
 
     channels_first = suffix == ".onnx"
@@ -171,7 +176,7 @@ def load_iree(workload: Workload, setting: Setting) -> Runner:
             compiled.write_bytes(b"")
         imported.unlink(missing_ok=True)
     if compiled.stat().st_size == 0:
-        raise BenchmarkError(f"it does not compile in {IREE_COMPILE_SECONDS} s")
+        raise BenchmarkError(f"it fails to compile, or takes more than {IREE_COMPILE_SECONDS} s")
     config = create_iree_config(setting.threads)
     module = iree.runtime.load_vm_module(iree.runtime.VmModule.mmap(config.vm_instance, str(compiled)), config)
     feeds = [iree.runtime.asdevicearray(config.device, x) for x in read_feeds(workload, channels_first=True).values()]

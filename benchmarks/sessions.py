@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from .comparison import check_answer
-from .engines import HEADRACE, TENSORFLOW, find_package
+from .engines import HEADRACE, TENSORFLOW, find_package, use_package
 from .programs import PROGRAMS
 from .timing import Schedule, Timing, take_turn, time_in_turns
 
@@ -55,8 +55,7 @@ def compare(name: str, schedule: Schedule) -> SessionComparison:
 
 
 def compare_programs(names: list[str], schedule: Schedule, build: Path) -> list[SessionComparison]:
-    sys.path[:0] = find_package(build)
-    os.environ["HEADRACE_CACHE_BYTES"] = "0"
+    use_package(build)
     return [compare(name, schedule) for name in names]
 
 

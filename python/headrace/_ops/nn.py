@@ -48,12 +48,11 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
 
 
 def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) -> Tensor:
-    with name_scope(name, "LeakyRelu", [features]) as scope:
-        x = convert_to_tensor(features, name="features")
-        x = elementwise.cast(x, dtypes.float32) if x.dtype.is_integer else x
-        if isinstance(alpha, Operand):
-            return arrays.where(x > 0, x, alpha * x, scope)
-        return apply("LeakyRelu", [x], scope, alpha=float(alpha))
+    x = convert_to_tensor(features, name="features")
+    x = elementwise.cast(x, dtypes.float32) if x.dtype.is_integer else x
+    if isinstance(alpha, Operand):
+        return arrays.where(x > 0, x, alpha * x, name or "LeakyRelu")
+    return apply("LeakyRelu", [x], name, alpha=float(alpha))
 
 
 def silu(features: TensorLike, beta: TensorLike = 1.0, name: str | None = None) -> Tensor:
