@@ -249,6 +249,9 @@ void CoreBuilder::checkAtMost(const IndexExpr &low, const IndexExpr &high, const
 }
 
 std::pair<SmallVector<Value>, SmallVector<int64_t>> CoreBuilder::split(ArrayRef<IndexExpr> sizes) {
+  // That number marks the entries that are values.
+  if (llvm::is_contained(sizes, IndexExpr(ShapedType::kDynamic)))
+    throw NodeError("an offset or a padding of -2^63 is out of range");
   return {indices.toDynamicSizes(sizes), toDimensions(sizes)};
 }
 

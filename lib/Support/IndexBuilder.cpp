@@ -135,16 +135,23 @@ IndexExpr IndexBuilder::mod(const IndexExpr &dividend, const IndexExpr &divisor)
   return dividend - floorDiv(dividend, divisor) * divisor;
 }
 
+/// Whether `lhs < rhs`, if they differ by a constant. That difference itself may overflow.
+static std::optional<bool> findIfLess(const IndexExpr &lhs, const IndexExpr &rhs) {
+  if (!(lhs - rhs).isConstant())
+    return std::nullopt;
+  return lhs.getConstantTerm() < rhs.getConstantTerm();
+}
+
 IndexExpr IndexBuilder::min(const IndexExpr &lhs, const IndexExpr &rhs) {
-  if (std::optional<int64_t> difference = (lhs - rhs).asConstant())
-    return *difference < 0 ? lhs : rhs;
+  if (std::optional<bool> isBelow = findIfLess(lhs, rhs))
+    return *isBelow ? lhs : rhs;
   Value left = toValue(lhs);
   return IndexExpr::variable(apply(Operator::Min, left, toValue(rhs)));
 }
 
 IndexExpr IndexBuilder::max(const IndexExpr &lhs, const IndexExpr &rhs) {
-  if (std::optional<int64_t> difference = (lhs - rhs).asConstant())
-    return *difference > 0 ? lhs : rhs;
+  if (std::optional<bool> isBelow = findIfLess(lhs, rhs))
+    return *isBelow ? rhs : lhs;
   Value left = toValue(lhs);
   return IndexExpr::variable(apply(Operator::Max, left, toValue(rhs)));
 }
@@ -155,10 +162,8 @@ IndexExpr IndexBuilder::clamp(const IndexExpr &value, const IndexExpr &low, cons
 
 IndexExpr IndexBuilder::ifLess(const IndexExpr &lhs, const IndexExpr &rhs, const IndexExpr &less,
                                const IndexExpr &otherwise) {
-  if (lhs.isConstant() && rhs.isConstant())
-    return lhs.getConstantTerm() < rhs.getConstantTerm() ? less : otherwise;
-  if (std::optional<int64_t> difference = (lhs - rhs).asConstant())
-    return *difference < 0 ? less : otherwise;
+  if (std::optional<bool> isBelow = findIfLess(lhs, rhs))
+    return *isBelow ? less : otherwise;
   if (less == otherwise)
     return less;
   Value condition = isLess(lhs, rhs), chosen = toValue(less), other = toValue(otherwise);

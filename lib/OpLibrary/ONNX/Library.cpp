@@ -64,7 +64,7 @@ std::optional<Shape> findSizes(Node &n, StringRef attribute, size_t position) {
   if (isa_and_present<IntegerAttr>(n.getAttribute(attribute)))
     return Shape{n.getInt(attribute)};
   if (isGiven(n, attribute))
-    return toShape(n.getInts(attribute));
+    return getNumbers(n, attribute);
   if (Tensor input = findInput(n, position))
     return n.builder.toSizes(input, attribute);
   return std::nullopt;

@@ -29,6 +29,11 @@ Type getDataType(Node &n, StringRef attribute, Type fallback = {});
 /// The attribute, which must be one of `choices`.
 StringRef getChoice(Node &n, StringRef attribute, ArrayRef<StringRef> choices);
 
+/// Unlike `toShape(n.getInts(attribute))`, this takes -2^63 for a number like any other.
+inline Shape getNumbers(Node &n, StringRef attribute) {
+  return Shape(ArrayRef<int64_t>(n.getInts(attribute)));
+}
+
 /// Null if the input is left out.
 Tensor findInput(Node &n, size_t position);
 /// A list that older versions have as an attribute, and newer ones as an input.

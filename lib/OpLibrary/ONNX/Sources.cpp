@@ -9,7 +9,7 @@ static Outputs constant(Node &n) {
   if (isGiven(n, "value_int"))
     return toScalar(toVector(n.builder, {n.getInt("value_int")}));
   if (isGiven(n, "value_ints"))
-    return toVector(n.builder, toShape(n.getInts("value_ints")));
+    return toVector(n.builder, getNumbers(n, "value_ints"));
   if (isGiven(n, "value_float"))
     return n.builder.scalar(n.getFloat("value_float"), ir.getF32Type());
   auto list = dyn_cast<ArrayAttr>(n.getAttribute("value_floats"));
@@ -57,7 +57,7 @@ static Tensor draw(Node &n, StringRef op) {
   if (isGiven(n, "seed"))
     attributes.emplace_back(
         "seed2", n.builder.ir.getI64IntegerAttr(~llvm::bit_cast<int64_t>(n.getFloat("seed"))));
-  return apply(n, op, toVector(n.builder, like ? like.shape() : toShape(n.getInts("shape"))),
+  return apply(n, op, toVector(n.builder, like ? like.shape() : getNumbers(n, "shape")),
                attributes);
 }
 

@@ -14,7 +14,7 @@ static std::optional<Shape> getStatedShape(Node &n, int64_t position) {
   if (position >= 0 && n[position].rank() == 1)
     shape = n.builder.getKnownSizes(n[position].getValue());
   else if (auto sizes = dyn_cast_if_present<DenseI64ArrayAttr>(n.getAttribute("element_shape")))
-    shape = toShape(sizes.asArrayRef());
+    shape = Shape(sizes.asArrayRef());
   auto isOpen = [](const IndexExpr &size) { return size.asConstant().value_or(0) < 0; };
   return shape && llvm::none_of(*shape, isOpen) ? shape : std::nullopt;
 }

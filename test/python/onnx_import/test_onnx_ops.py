@@ -33,6 +33,8 @@ IMAGE_SHAPES = [(1, 4, 9, 8), (2, 4, 7, 11), (3, 4, 12, 9), (2, 4, 10, 13), (4, 
             (x, , , size)""",
         ),
         (18, "y = Slice (x, far, nearest, spatial, backward)"),
+        (18, f"a = Constant <value_ints = [{2**63 - 1}, -1]> () y = Slice (x, a, nearest, spatial, backward)"),
+        (18, f"a = Constant <value_ints = [{-(2**63)}, 1]> () y = Slice (x, backward, a, spatial, backward)"),
         (18, 'y = Conv <auto_pad = "SAME_LOWER", strides = [2, 3], group = 2> (x, w, bias)'),
         (18, "y = Conv <pads = [2, 0, 1, 3], dilations = [2, 1], group = 2> (x, w)"),
         (
