@@ -48,3 +48,40 @@ dfg.graph @shapes_do_not_fit {
   %y:2 = dfg.node "y" = "MatMul"(%x, %x) {T = f32} : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<*xf32>
   dfg.fetch "y" = %y#0 : tensor<*xf32>
 }
+
+// -----
+
+dfg.graph @switch_without_outputs {
+  %p = dfg.feed "p" : tensor<i1>
+  // expected-error @+1 {{expected an output for each of its two sides}}
+  %s = dfg.node "s" = "Switch"(%p, %p) : (tensor<i1>, tensor<i1>) -> ()
+  dfg.fetch "^s" = %s : !dfg.control
+}
+
+// -----
+
+dfg.graph @lowest_padding {
+  %x = dfg.feed "x" : tensor<2xf32>
+  %p:2 = dfg.node "p" = "Const"() {value = dense<[[-9223372036854775808, 1]]> : tensor<1x2xi64>} : () -> tensor<*xi64>
+  // expected-error @+1 {{a padding of -2^63 is out of range}}
+  %y:2 = dfg.node "y" = "Pad"(%x, %p#0) : (tensor<2xf32>, tensor<*xi64>) -> tensor<*xf32>
+  dfg.fetch "y" = %y#0 : tensor<*xf32>
+}
+
+// -----
+
+dfg.graph @size_beyond_int32 {
+  %x = dfg.feed "x" : tensor<65536x32768xui8>
+  // expected-error @+1 {{the size does not fit int32; set out_type to int64}}
+  %y:2 = dfg.node "y" = "Size"(%x) : (tensor<65536x32768xui8>) -> tensor<*xi32>
+  dfg.fetch "y" = %y#0 : tensor<*xi32>
+}
+
+// -----
+
+dfg.graph @shape_beyond_int32 {
+  %x = dfg.feed "x" : tensor<2147483648xui8>
+  // expected-error @+1 {{the size does not fit int32; set out_type to int64}}
+  %y:2 = dfg.node "y" = "Shape"(%x) : (tensor<2147483648xui8>) -> tensor<*xi32>
+  dfg.fetch "y" = %y#0 : tensor<*xi32>
+}

@@ -76,6 +76,8 @@ static Outputs loop(Node &n) {
 
 /// What dfg-raise-control-flow leaves: the two sides do not meet again, or not as branches do.
 static Outputs unraisedSwitch(Node &n) {
+  if (n.getOp().getOutputs().size() != 2)
+    throw NodeError("expected an output for each of its two sides");
   Tensor predicate = n[1].withRank(0, "a predicate");
   bool isTaken = n.isUsed(1);
   if (std::optional<Array> known = n.builder.getConstant(predicate))

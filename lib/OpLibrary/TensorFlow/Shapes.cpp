@@ -3,7 +3,16 @@
 
 namespace headrace::ops::tensorflow {
 
+static void expectFit(Node &n, const IndexExpr &size) {
+  if (n.getType("out_type").isInteger(32))
+    n.builder.expectAtMost(size, INT32_MAX, "the size does not fit int32; set out_type to int64");
+}
+
+/// A symbolic size needs no check, since the ops that take a shape read it in 64 bits.
 static Tensor shapeOf(Node &n, Tensor x) {
+  for (const IndexExpr &size : x.shape())
+    if (size.isConstant())
+      expectFit(n, size);
   return n.builder.fromSizes(x.shape(), x.rank(), n.getType("out_type"));
 }
 
@@ -89,6 +98,7 @@ void addShapes(Registry &registry) {
     return shapes;
   });
   registry.add("Size(T) -> out_type {out_type = i32}", [](Node &n) {
+    expectFit(n, product(n[0].shape()));
     return n.builder.fromSizes(product(n[0].shape()), {}, n.getType("out_type"));
   });
   registry.add("Rank(T) -> int32", [](Node &n) {

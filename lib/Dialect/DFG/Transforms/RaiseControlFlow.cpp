@@ -240,9 +240,10 @@ private:
     return side ? int64_t{side->depth} : -1;
   }
 
+  Value skipIdentities(Value edge) const { return forwarded.lookup_or(edge, edge); }
+
   const Side *enter(const Side *outer, Value predicate, unsigned port) {
-    while (is(predicate.getDefiningOp(), "Identity"))
-      predicate = predicate.getDefiningOp()->getOperand(0);
+    predicate = skipIdentities(predicate);
     const Side *&side = inner[{outer, predicate, port}];
     if (!side)
       side = &storage.emplace_back(Side{outer, predicate, port, outer->depth + 1});
@@ -257,6 +258,10 @@ private:
   }
 
   void locate(NodeOp node) {
+    if (is(node, "Identity")) {
+      Value source = skipIdentities(node->getOperand(0));
+      forwarded[node->getResult(0)] = source;
+    }
     const Side *side = &everywhere;
     if (joinsTwoSides(node)) {
       side = getSide(node.getInputs()[0])->outer;
@@ -279,6 +284,8 @@ private:
     SetVector<Operation *> merges;
     /// What the branches take from outside.
     SetVector<Value> arguments, controls;
+    /// As a Switch takes it, with any control edges that it has picked up.
+    Value predicate;
     int64_t depth = 0;
 
     /// The edge outside that `edge`, which is not computed inside, stands for.
@@ -310,8 +317,11 @@ private:
           group.controls.insert(edge);
         } else {
           group.arguments.insert(Group::getSource(edge, getDepth(edge), group.depth));
-          if (getDepth(edge) == group.depth)
-            group.controls.insert_range(cast<NodeOp>(producer).getControlInputs());
+          if (getDepth(edge) != group.depth)
+            continue;
+          group.controls.insert_range(cast<NodeOp>(producer).getControlInputs());
+          if (!group.predicate)
+            group.predicate = producer->getOperand(1);
         }
       }
       if (!isMerge && !isFreeToCopy(node))
@@ -325,6 +335,9 @@ private:
   }
 
   void raise(const Group &group) {
+    // Only a cycle, which the expansion reports, can hide every Switch.
+    if (!group.predicate)
+      return;
     auto first = cast<NodeOp>(group.merges.front());
     const Side *outside = getSide(first.getControl());
     OpBuilder ir(first);
@@ -353,7 +366,7 @@ private:
                                            {"else_branch", outline("/else", results[0])},
                                            {"Tin", listTypes(ir, arguments)},
                                            {"Tout", listTypes(ir, replaced)}};
-    SmallVector<Value> edges{findPredicate(first, group.depth)};
+    SmallVector<Value> edges{group.predicate};
     llvm::append_range(edges, llvm::concat<const Value>(group.arguments, group.controls));
     NodeOp branch = createNode(ir, first.getNodeName() + "/If", "If", edges,
                                ValueRange(replaced).getTypes(), attributes);
@@ -368,15 +381,6 @@ private:
       merge->setOperands(0, 2, result);
       merge.setNodeAttrsAttr(ir.getDictionaryAttr({{"N", ir.getI64IntegerAttr(1)}}));
     }
-  }
-
-  /// The predicate as a Switch takes it, with any control edges that it has picked up.
-  Value findPredicate(NodeOp merge, int64_t depth) const {
-    Value edge = merge.getInputs()[0];
-    while (getDepth(edge.getDefiningOp()) == depth)
-      edge = *llvm::find_if(edge.getDefiningOp()->getOperands(),
-                            [&](Value input) { return getDepth(input) == depth; });
-    return edge.getDefiningOp()->getOperand(1);
   }
 
   Value createPosition(OpBuilder &ir, Operation *merge, int position) {
@@ -394,6 +398,8 @@ private:
   std::deque<Side> storage;
   DenseMap<std::tuple<const Side *, Value, unsigned>, const Side *> inner;
   DenseMap<Value, const Side *> sides;
+  /// Where each chain of Identity nodes starts.
+  DenseMap<Value, Value> forwarded;
   SmallVector<NodeOp> merges;
 };
 
