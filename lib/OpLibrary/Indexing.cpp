@@ -95,6 +95,8 @@ Tensor findTop(Tensor x, const IndexExpr &k) {
                                       builder.indices.toDynamicSizes(shape));
 }
 
+Tensor findBottom(Tensor x, const IndexExpr &k) { return findTop(~toKeys(x), k); }
+
 Tensor findTrue(Tensor mask) {
   CoreBuilder &builder = mask.builder();
   Type i64 = builder.ir.getI64Type();

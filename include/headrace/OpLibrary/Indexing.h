@@ -29,6 +29,8 @@ Tensor scan(BinaryKind kind, Tensor x, int64_t axis, bool exclusive = false, boo
 /// The int64 positions of the `k` largest elements along the last dimension, from the largest down.
 /// Equal elements keep their order, and NaN is the largest.
 Tensor findTop(Tensor x, const IndexExpr &k);
+/// The same for the `k` smallest, from the smallest up.
+Tensor findBottom(Tensor x, const IndexExpr &k);
 /// The int64 positions of the true elements of a vector. Their number depends on the data.
 Tensor findTrue(Tensor mask);
 /// For each row of a matrix, the int64 position of the first row that equals it.

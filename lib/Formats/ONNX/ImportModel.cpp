@@ -274,15 +274,18 @@ private:
   void addNodes(const Repeated<Node> &nodes) {
     SmallVector<NodeOp> created;
     for (const Node &node : nodes) {
-      auto outputs = llvm::to_vector_of<StringRef>(node.output());
-      while (outputs.size() > 1 && outputs.back().empty() &&
-             llvm::none_of(node.attribute(), std::mem_fn(&Attribute::has_g)))
-        outputs.pop_back();
       StringRef domain = normalizeDomain(node.domain());
-      created.push_back(create(
-          node.name().empty() && !outputs.empty() ? outputs.front() : node.name(),
-          domain.empty() ? ops::onnx::kPrefix + node.op_type() : domain + "." + node.op_type(),
-          outputs, unknown));
+      std::string opType =
+          (domain.empty() ? ops::onnx::kPrefix.str() : domain.str() + ".") + node.op_type();
+      // An output with no name is left out, unless the op goes by the number of its outputs.
+      const ops::OpEntry *entry = ops::Registry::get().find(opType);
+      bool countsOutputs = entry && entry->outputs.back().repeats;
+      auto outputs = llvm::to_vector_of<StringRef>(node.output());
+      while (!countsOutputs && outputs.size() > 1 && outputs.back().empty())
+        outputs.pop_back();
+      created.push_back(
+          create(node.name().empty() && !outputs.empty() ? outputs.front() : node.name(), opType,
+                 outputs, unknown));
     }
     for (auto [node, op] : llvm::zip(nodes, created)) {
       const Function *function = model.findFunction(node);

@@ -39,6 +39,9 @@ static Tensor sliceRanges(Node &n) {
 
 static Outputs split(Node &n) {
   auto count = static_cast<int64_t>(n.getOp().getOutputs().size());
+  if (isGiven(n, "num_outputs") && n.getInt("num_outputs") != count)
+    throw NodeError("num_outputs is " + Twine(n.getInt("num_outputs")) + ", but it has " +
+                    Twine(count) + " outputs");
   IndexExpr total = n[0].dim(n.getInt("axis"));
   Shape sizes = findSizes(n, "split", 1).value_or(Shape());
   if (sizes.empty() && count > 0) {
@@ -121,6 +124,8 @@ static Tensor centerInShape(Node &n) {
 }
 
 static Tensor moveBlocks(Node &n, StringRef op, Tensor channelsLast) {
+  if (n.getInt("blocksize") == 1)
+    return n[0].withRank(4, "an input");
   return moveAxis(apply(n, op, channelsLast, {{"block_size", n.getAttribute("blocksize")}}), -1, 1);
 }
 

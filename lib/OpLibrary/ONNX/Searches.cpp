@@ -4,8 +4,6 @@
 
 namespace headrace::ops::onnx {
 
-static Tensor invertOrder(Tensor x) { return x.type().isFloat() ? -x : ~x; }
-
 static Outputs topK(Node &n) {
   int64_t axis = n.getInt("axis");
   Tensor x = moveAxis(n[0], axis, -1);
@@ -13,7 +11,7 @@ static Outputs topK(Node &n) {
   if (k.size() != 1)
     throw NodeError("expected one number for k");
   n.builder.expectAtMost(0, k.front(), "k must not be negative");
-  Tensor order = findTop(isSet(n, "largest") ? x : invertOrder(x), k.front());
+  Tensor order = isSet(n, "largest") ? findTop(x, k.front()) : findBottom(x, k.front());
   return {moveAxis(gather(x, order, -1, x.rank() - 1), -1, axis), moveAxis(order, -1, axis)};
 }
 
@@ -47,7 +45,7 @@ static Outputs unique(Node &n) {
   Tensor places = positions(n.builder, counts.shape()), order = places;
   for (int64_t column = rows.dim(1).asDimension() - 1; column >= 0; --column) {
     Tensor keys = gather(squeeze(sliceAxis(rows, 1, column, 1), 1), order, 0);
-    order = gather(order, findTop(invertOrder(keys), counts.dim(0)), 0);
+    order = gather(order, findBottom(keys, counts.dim(0)), 0);
   }
   return {gather(values, order, axis), gather(firsts, order, 0),
           gather(scatter(std::nullopt, places, order, places), numbers, 0),

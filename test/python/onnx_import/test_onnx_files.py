@@ -105,6 +105,7 @@ def test_bad_external_data_is_refused(external, tmp_path, key, value, message):
         (18, "y = Neg (x) y = Abs (x)", "two tensors have the name 'y'"),
         (18, "a = Neg (y) y = Abs (a)", "cycle"),
         (18, "y = Conv (x)", "expected 2 to 3 inputs"),
+        (18, "y = Split <num_outputs = 2> (x)", "num_outputs is 2, but it has 1 outputs"),
         (18, "y = Cast <to = 8> (x)", "string"),
         (18, "a = local.Mystery (x) y = Det (a)", r"local\.Mystery .*onnx\.Det"),
         (18, "a = Cast <to = 7> (x) y = ReduceSum (x, a)", "known at compile time"),

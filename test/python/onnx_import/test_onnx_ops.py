@@ -56,6 +56,7 @@ IMAGE_SHAPES = [(1, 4, 9, 8), (2, 4, 7, 11), (3, 4, 12, 9), (2, 4, 10, 13), (4, 
         (18, "y = LRN <size = 3> (x)"),
         (18, "y = GlobalLpPool (x)"),
         (18, 'y = DepthToSpace <blocksize = 2, mode = "CRD"> (x)'),
+        (18, "a = SpaceToDepth <blocksize = 1> (x) y = DepthToSpace <blocksize = 1> (a)"),
         (18, 'y = Einsum <equation = "bchw,c,bdhv,d"> (x, bias, x, bias)'),
         (18, "a = Greater (x, bias0) y = NonZero (a)"),
         (18, "s = Shape (x) a = Div (s, halves) b = Mul (a, halves) c = Sub (s, s) y = Slice (x, c, b)"),
@@ -103,6 +104,18 @@ def test_a_bidirectional_layer_stops_at_each_length(tmp_path, normal, rng, op, g
         for t, n in [(4, 2), (3, 3), (7, 4), (6, 5)]
     ]
     compare(parse(f"g {signature} {{ {body} }}", **weights), tmp_path, *calls)
+
+
+def test_a_nan_is_the_last_of_the_smallest(tmp_path):
+    text = "g (float[5] x) => (float[] y, int64[] i) { y, i = TopK <largest = 0> (x, k) }"
+    compare(parse(text, k=np.int64([5])), tmp_path, {"x": np.float32([3, np.nan, -1, np.inf, -1])})
+
+
+def test_a_part_with_no_name_still_takes_its_share(tmp_path):
+    model = parse("g (int64[6] x) => (int64[] y) { y, a, b = Split (x) }", 13)
+    model.graph.node[0].output[1:] = ["", ""]
+    (first,) = headrace.compile(save(model, tmp_path))(np.arange(6))
+    assert first.tolist() == [0, 1]
 
 
 def test_subgraphs_read_outer_values(tmp_path, normal):
