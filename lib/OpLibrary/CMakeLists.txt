@@ -6,6 +6,7 @@ headrace_library(HeadraceOpLibrary
     Autodiff/Primals.cpp
     Autodiff/Rules.cpp
     CoreBuilder.cpp
+    Edge.cpp
     ElementwiseOps.cpp
     Expand.cpp
     Expander.cpp

@@ -8,6 +8,11 @@ Tensor full(CoreBuilder &builder, Type type, ArrayRef<IndexExpr> shape, double v
   return broadcastInto(builder.scalar(value, type), {}, shape);
 }
 
+Tensor identityOf(CoreBuilder &builder, BinaryKind kind, Type type) {
+  return builder.constant(DenseElementsAttr::get(RankedTensorType::get({}, type),
+                                                 Attribute(dfg::getIdentity(kind, type))));
+}
+
 Tensor sizeLike(Tensor like, const IndexExpr &size) {
   return sizeAsScalar(like.builder(), size, like.type());
 }
@@ -19,6 +24,13 @@ Type getPositionType(CoreBuilder &builder, const IndexExpr &limit) {
 Tensor expectFloats(Tensor x) {
   if (!x.type().isFloat())
     throw NodeError("expected floats, got " + dfg::getTypeName(x.type()));
+  return x;
+}
+
+Tensor expectRankFrom(Tensor x, int64_t least, const Twine &role) {
+  if (x.rank() < least)
+    throw NodeError("expected " + role + " of rank " + Twine(least) + " or more, got shape " +
+                    toString(x.shape()));
   return x;
 }
 

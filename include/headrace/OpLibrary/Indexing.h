@@ -7,6 +7,8 @@
 namespace headrace::ops {
 
 Tensor full(CoreBuilder &builder, Type type, ArrayRef<IndexExpr> shape, double value);
+/// The scalar that `kind` leaves others unchanged by.
+Tensor identityOf(CoreBuilder &builder, BinaryKind kind, Type type);
 /// A size as a scalar of the type of `like`.
 Tensor sizeLike(Tensor like, const IndexExpr &size);
 /// int32 if that is known to count up to `limit`, or else int64.
@@ -14,6 +16,8 @@ Type getPositionType(CoreBuilder &builder, const IndexExpr &limit);
 inline Tensor toFloat32(Tensor x) { return convert(x, x.builder().ir.getF32Type()); }
 /// Returns `x`, or throws unless it holds floats.
 Tensor expectFloats(Tensor x);
+/// Returns `x`, or throws if its rank is below `least`.
+Tensor expectRankFrom(Tensor x, int64_t least, const Twine &role);
 /// Returns `x` with exactly this shape, which is checked at run time if need be.
 Tensor expectShape(Tensor x, ArrayRef<IndexExpr> shape, const Twine &role);
 /// Merges the dimensions from `begin` up to `end` into one.

@@ -1,4 +1,5 @@
 #include "Messages.h"
+#include "headrace/Dialect/DFG/IR/GraphWalk.h"
 #include "headrace/Dialect/DFG/Transforms/Prune.h"
 #include "headrace/Formats/GraphDef.h"
 #include "headrace/OpLibrary/Registry.h"
@@ -81,8 +82,7 @@ static FailureOr<SmallVector<dfg::NodeOp>> findPorts(dfg::GraphOp graph, StringR
   for (dfg::NodeOp node : found) {
     if (node.getError())
       return node.emitNodeError() << *node.getError();
-    auto stated = node.getNodeAttrs().getAs<IntegerAttr>("index");
-    uint64_t index = stated ? stated.getValue().getLimitedValue() : ports.size();
+    auto index = static_cast<size_t>(dfg::getPosition(node));
     if (index >= ports.size() || ports[index] || !node.getNodeAttrs().getAs<TypeAttr>("T") ||
         node.getInputs().size() != (opType == "_Arg" ? 0 : 1))
       return node.emitNodeError() << "expected a type 'T', an 'index' of its own below "

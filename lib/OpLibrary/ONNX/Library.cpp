@@ -119,13 +119,6 @@ Tensor wrapIndices(Tensor indices, const IndexExpr &size) {
   return select(wide < 0, wide + limit, wide);
 }
 
-Tensor expectRankFrom(Tensor x, int64_t least, const Twine &role) {
-  if (x.rank() < least)
-    throw NodeError("expected " + role + " of rank " + Twine(least) + " or more, got shape " +
-                    toString(x.shape()));
-  return x;
-}
-
 Tensor spreadAlong(Tensor vector, Tensor like, int64_t axis, const Twine &role) {
   vector = convert(expectShape(vector, like.dim(axis), role), like.type());
   return broadcastInto(vector, like.normalize(axis), like.shape());

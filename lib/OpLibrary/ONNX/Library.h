@@ -55,8 +55,6 @@ IndexExpr toSize(Tensor x, const Twine &role);
 Tensor positions(CoreBuilder &builder, ArrayRef<IndexExpr> shape, int64_t axis = 0);
 /// Counts negative indices from the end, and checks them all.
 Tensor wrapIndices(Tensor indices, const IndexExpr &size);
-/// Returns `x`, or throws if its rank is below `least`.
-Tensor expectRankFrom(Tensor x, int64_t least, const Twine &role);
 /// Spreads a vector along one axis of `like`, whose type it takes.
 Tensor spreadAlong(Tensor vector, Tensor like, int64_t axis, const Twine &role);
 

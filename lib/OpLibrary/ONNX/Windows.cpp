@@ -103,8 +103,7 @@ private:
       return reduceWindow(kind, x, taps, sliding);
     CoreBuilder &builder = x.builder();
     Shape counts = getWindowedShape(builder, x.shape(), taps, sliding);
-    Tensor identity = builder.constant(DenseElementsAttr::get(
-        RankedTensorType::get({}, x.type()), Attribute(dfg::getIdentity(kind, x.type()))));
+    Tensor identity = identityOf(builder, kind, x.type());
     for (int64_t i = 0; i < std::ssize(taps); ++i) {
       if (taps[i] > 256)
         throw NodeError("a dilated window of more than 256 taps is not supported");

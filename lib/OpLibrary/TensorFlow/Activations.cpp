@@ -1,14 +1,11 @@
 #include "Families.h"
+#include "Formulas.h"
 #include "headrace/OpLibrary/Indexing.h"
 
 namespace headrace::ops::tensorflow {
 
 static Tensor elu(Tensor x, double alpha) {
   return select(x < 0, unary(UnaryKind::Expm1, x) * alpha, x);
-}
-
-static Tensor subtractLargest(Tensor logits) {
-  return logits - reduce(BinaryKind::Max, logits, -1, /*keepDims=*/true);
 }
 
 void addActivations(Registry &registry) {
@@ -29,14 +26,8 @@ void addActivations(Registry &registry) {
   addFloat("Softplus",
            [](Tensor x) { return maximum(x, 0) + unary(UnaryKind::Log1p, exp(-abs(x))); });
   addFloat("Softsign", [](Tensor x) { return x / (1 + abs(x)); });
-  addFloat("Softmax", [](Tensor x) {
-    Tensor weights = exp(subtractLargest(x));
-    return weights * (1 / sum(weights, -1, /*keepDims=*/true));
-  });
-  addFloat("LogSoftmax", [](Tensor x) {
-    Tensor shifted = subtractLargest(x);
-    return shifted - log(sum(exp(shifted), -1, /*keepDims=*/true));
-  });
+  addFloat("Softmax", softmax);
+  addFloat("LogSoftmax", logSoftmax);
 }
 
 } // namespace headrace::ops::tensorflow

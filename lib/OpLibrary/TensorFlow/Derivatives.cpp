@@ -1,6 +1,7 @@
 // The node that tf.gradients adds, and the gradients that replace what an op's formula would give,
 // because that is unstable, slow, or not TensorFlow's choice at a corner.
 #include "Families.h"
+#include "Formulas.h"
 #include "headrace/OpLibrary/Indexing.h"
 
 namespace headrace::ops::tensorflow {
@@ -67,15 +68,9 @@ static Tensor sumTo(Tensor gradient, Tensor like) {
   return reshape(sum(gradient, axes), like.shape());
 }
 
-static Tensor logSoftmax(Tensor logits) {
-  Tensor shifted = logits - reduce(BinaryKind::Max, logits, -1, /*keepDims=*/true);
-  return shifted - log(sum(exp(shifted), -1, /*keepDims=*/true));
-}
-
 /// As in TensorFlow, each row of `labels` is taken to add up to one.
 static Tensor throughCrossEntropy(Tensor logits, Tensor labels, Tensor dy) {
-  Tensor weights = exp(logits - reduce(BinaryKind::Max, logits, -1, /*keepDims=*/true));
-  return expandDims(dy, -1) * (weights * (1 / sum(weights, -1, /*keepDims=*/true)) - labels);
+  return expandDims(dy, -1) * (softmax(logits) - labels);
 }
 
 void addDerivatives(Registry &registry) {
@@ -90,21 +85,20 @@ void addDerivatives(Registry &registry) {
   });
 
   // Where it can, a rule reads the result, so that the forward pass need not store the input.
+  for (auto [name, rule] : {std::pair<StringRef, Tensor (*)(Tensor, Tensor)>{"Relu", reluGradient},
+                            {"Relu6", relu6Gradient},
+                            {"Elu", eluGradient},
+                            {"Selu", seluGradient},
+                            {"Sigmoid", sigmoidGradient},
+                            {"Rsqrt", rsqrtGradient}})
+    registry.setGradient(name, [rule](Node &, Tensor y, Tensor dy) { return rule(dy, y); });
   auto add = [&](StringRef name, Tensor (*rule)(Tensor x, Tensor y, Tensor dy)) {
     registry.setGradient(name, [rule](Node &n, Tensor y, Tensor dy) { return rule(n[0], y, dy); });
   };
-  add("Relu", [](Tensor, Tensor y, Tensor dy) { return select(y > 0, dy, 0); });
-  add("Relu6", [](Tensor, Tensor y, Tensor dy) { return select((y > 0) & (y < 6), dy, 0); });
-  add("Elu", [](Tensor, Tensor y, Tensor dy) { return select(y < 0, dy * (y + 1), dy); });
-  add("Selu", [](Tensor, Tensor y, Tensor dy) {
-    return dy * select(y < 0, y + 1.7580993408473768, 1.0507009873554805);
-  });
-  add("Sigmoid", [](Tensor, Tensor y, Tensor dy) { return dy * y * (1 - y); });
   add("Softplus", [](Tensor, Tensor y, Tensor dy) { return dy * -unary(UnaryKind::Expm1, -y); });
   add("Softmax", [](Tensor, Tensor y, Tensor dy) { return (dy - sum(dy * y, -1, true)) * y; });
   add("LogSoftmax", [](Tensor, Tensor y, Tensor dy) { return dy - sum(dy, -1, true) * exp(y); });
   add("Square", [](Tensor x, Tensor, Tensor dy) { return dy * (x * 2); });
-  add("Rsqrt", [](Tensor, Tensor y, Tensor dy) { return -0.5 * (dy * y) * (y * y); });
   add("Sinh", [](Tensor, Tensor y, Tensor dy) { return dy * sqrt(1 + y * y); });
   add("Cosh", [](Tensor x, Tensor, Tensor dy) {
     return dy * (unary(UnaryKind::Expm1, x) - unary(UnaryKind::Expm1, -x)) * 0.5;

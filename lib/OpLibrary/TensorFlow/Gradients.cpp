@@ -1,6 +1,7 @@
 // The ops that tf.gradients writes for elementwise ops and broadcasts, and the losses that give
 // their own gradient. Other gradient ops are in the family of the op that they belong to.
 #include "Families.h"
+#include "Formulas.h"
 #include "headrace/OpLibrary/Indexing.h"
 
 namespace headrace::ops::tensorflow {
@@ -46,7 +47,7 @@ static Outputs concatOffset(Node &n) {
 /// `weigh` multiplies by the labels.
 static Outputs crossEntropy(Tensor logits, function_ref<Tensor(Tensor)> weigh) {
   Tensor x = widen(expectFloats(logits).withRank(2, "logits"));
-  Tensor shifted = x - reduce(BinaryKind::Max, x, 1, /*keepDims=*/true), weights = exp(shifted);
+  Tensor shifted = subtractLargest(x), weights = exp(shifted);
   Tensor total = sum(weights, 1, /*keepDims=*/true);
   return {convert(sum(weigh(log(total) - shifted), 1), logits.type()),
           convert(weights * (1 / total) - weigh(fullLike(x, 1)), logits.type())};
@@ -70,21 +71,19 @@ void addGradients(Registry &registry) {
     });
   };
   // `x` is the forward op's input, and `y` its result.
-  add("ReluGrad", [](Tensor dy, Tensor x) { return select(x > 0, dy, 0); });
-  add("Relu6Grad", [](Tensor dy, Tensor x) { return select((x > 0) & (x < 6), dy, 0); });
-  add("EluGrad", [](Tensor dy, Tensor y) { return select(y < 0, dy * (y + 1), dy); });
-  add("SeluGrad", [](Tensor dy, Tensor y) {
-    return dy * select(y < 0, y + 1.7580993408473768, 1.0507009873554805);
-  });
+  add("ReluGrad", reluGradient);
+  add("Relu6Grad", relu6Gradient);
+  add("EluGrad", eluGradient);
+  add("SeluGrad", seluGradient);
   add("SoftplusGrad", [](Tensor dy, Tensor x) { return dy / (1 + exp(-x)); });
   add("SoftsignGrad", [](Tensor dy, Tensor x) {
     Tensor divisor = 1 + abs(x);
     return dy / (divisor * divisor);
   });
-  add("SigmoidGrad", [](Tensor y, Tensor dy) { return dy * y * (1 - y); });
+  add("SigmoidGrad", [](Tensor y, Tensor dy) { return sigmoidGradient(dy, y); });
   add("TanhGrad", [](Tensor y, Tensor dy) { return dy * (1 - y * y); });
   add("SqrtGrad", [](Tensor y, Tensor dy) { return 0.5 * dy / y; });
-  add("RsqrtGrad", [](Tensor y, Tensor dy) { return -0.5 * (dy * y) * (y * y); });
+  add("RsqrtGrad", [](Tensor y, Tensor dy) { return rsqrtGradient(dy, y); });
   add("ReciprocalGrad|InvGrad", [](Tensor y, Tensor dy) { return -dy * y * y; });
   registry.add("LeakyReluGrad(T, T) -> T {alpha = 0.2 : f32}",
                [](Node &n) { return select(n[1] > 0, n[0], n[0] * n.getFloat("alpha")); });

@@ -3,12 +3,6 @@
 
 namespace headrace::ops::tensorflow {
 
-static Tensor expectMatrices(Tensor x) {
-  if (x.rank() < 2)
-    throw NodeError("expected an input of rank 2 or more, got shape " + toString(x.shape()));
-  return x;
-}
-
 /// The row and the column of each element of a matrix.
 static std::pair<Tensor, Tensor> getCoordinates(CoreBuilder &builder, const IndexExpr &rows,
                                                 const IndexExpr &columns) {
@@ -17,7 +11,7 @@ static std::pair<Tensor, Tensor> getCoordinates(CoreBuilder &builder, const Inde
 }
 
 static Tensor bandPart(Node &n) {
-  Tensor x = expectMatrices(n[0]);
+  Tensor x = expectRankFrom(n[0], 2, "an input");
   auto [row, column] = getCoordinates(n.builder, x.dim(-2), x.dim(-1));
   auto isWithin = [&](Tensor distance, Tensor count, const IndexExpr &size, StringRef name) {
     count = convert(count.withRank(0, name), n.builder.ir.getI64Type());
@@ -81,7 +75,7 @@ struct Band {
   }
 
   Tensor replace(Tensor x, Tensor packed) const {
-    Shape shape = expectMatrices(x).shape();
+    Shape shape = expectRankFrom(x, 2, "an input").shape();
     packed = expectShape(packed, getPackedShape(x.builder(), shape), "diagonals");
     auto [row, column] = getCoordinates(x.builder(), x.dim(-2), x.dim(-1));
     Tensor diagonal = column - row, number = sizeLike(row, highest) - diagonal;
@@ -92,7 +86,8 @@ struct Band {
   }
 
   Tensor extract(Tensor x, Operand padding) const {
-    Shape shape = expectMatrices(x).shape(), packed = getPackedShape(x.builder(), shape);
+    Shape shape = expectRankFrom(x, 2, "an input").shape(),
+          packed = getPackedShape(x.builder(), shape);
     Type type = getPositionType(x.builder(), x.dim(-2) * x.dim(-1) * 2);
     Shape grid{getCount(), packed.back()};
     Tensor step = iota(x.builder(), type, grid, 1);

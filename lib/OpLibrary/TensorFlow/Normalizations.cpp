@@ -92,18 +92,14 @@ static Tensor responseNormGradient(Node &n) {
 }
 
 static Tensor biasGradient(Node &n) {
-  if (n[0].rank() < 2)
-    throw NodeError("expected a gradient of rank 2 or more, got shape " + toString(n[0].shape()));
-  SmallVector<int64_t> axes = allAxes(n[0]);
+  SmallVector<int64_t> axes = allAxes(expectRankFrom(n[0], 2, "a gradient"));
   llvm::erase(axes, Layout(n).getChannelAxis(n[0]));
   return sum(n[0], axes);
 }
 
 static Tensor addBias(Node &n) {
-  Layout layout(n);
-  if (n[0].rank() < 2)
-    throw NodeError("expected an input of rank 2 or more, got shape " + toString(n[0].shape()));
-  return n[0] + perChannel(n[1], n[0], layout.getChannelAxis(n[0]), "a bias");
+  Tensor x = expectRankFrom(n[0], 2, "an input");
+  return x + perChannel(n[1], x, Layout(n).getChannelAxis(x), "a bias");
 }
 
 void addNormalizations(Registry &registry) {

@@ -9,8 +9,7 @@ static Tensor findExtreme(Node &n, BinaryKind kind) {
   int64_t axis = x.normalize(n.builder.toInt(n[1], "the axis"));
   n.builder.expectAtMost(1, x.dim(axis), "axis " + Twine(axis) + " is empty");
   if (x.type().isFloat())
-    x = select(equal(x, x), x,
-               cast<FloatAttr>(dfg::getIdentity(kind, x.type())).getValueAsDouble());
+    x = select(equal(x, x), x, identityOf(n.builder, kind, x.type()));
 
   Type type = getPositionType(n.builder, x.dim(axis));
   Tensor isExtreme = equal(x, reduce(kind, x, axis, /*keepDims=*/true));

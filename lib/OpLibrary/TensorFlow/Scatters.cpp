@@ -174,9 +174,8 @@ struct SortedSegments {
                       : name == "Prod" ? BinaryKind::Mul
                                        : BinaryKind::Add;
     Tensor wide = widen(data);
-    Tensor identity = data.builder().constant(DenseElementsAttr::get(
-        RankedTensorType::get({}, wide.type()), Attribute(dfg::getIdentity(kind, wide.type()))));
-    Tensor result = reduceSegments(kind, wide, ids, count, identity);
+    Tensor result =
+        reduceSegments(kind, wide, ids, count, identityOf(data.builder(), kind, wide.type()));
     if (kind == BinaryKind::Max || kind == BinaryKind::Min) {
       result = select(getSizes(result) > 0, result, 0);
     } else if (name == "Mean" || name == "SqrtN") {

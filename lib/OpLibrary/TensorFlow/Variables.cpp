@@ -1,4 +1,5 @@
 #include "Families.h"
+#include "headrace/Dialect/DFG/IR/GraphWalk.h"
 #include "headrace/OpLibrary/Indexing.h"
 
 namespace headrace::ops::tensorflow {
@@ -6,13 +7,8 @@ namespace headrace::ops::tensorflow {
 static Variables &getVariables(Node &n) { return n.getEnvironment().getVariables(); }
 
 static Outputs declare(Node &n, bool isReference) {
-  // TensorFlow gives this name to a handle that shares with no other.
-  constexpr StringLiteral kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-  StringRef shared = n.getString("shared_name");
-  Attribute shape = n.getAttribute("shape");
-  return {getVariables(n).declare(
-      n.builder.ir.getStringAttr(shared.empty() || shared == kAnonymous ? n.getName() : shared),
-      n.getType("dtype"), shape, isReference)};
+  return {getVariables(n).declare(n.builder.ir.getStringAttr(dfg::getVariableName(n.getOp())),
+                                  n.getType("dtype"), n.getAttribute("shape"), isReference)};
 }
 
 /// A variable that has been fed or frozen is just a tensor.
@@ -60,10 +56,8 @@ void addVariables(Registry &registry) {
     registry.add(schema.str(), expand);
     registry.setTraits(schema.str(), {.writesVariables = true});
   };
-  registry.add("Variable|VariableV2() -> dtype {shared_name = \"\"}",
-               [](Node &n) { return declare(n, true); });
-  registry.add("VarHandleOp() -> resource {shared_name = \"\"}",
-               [](Node &n) { return declare(n, false); });
+  registry.add("Variable|VariableV2() -> dtype", [](Node &n) { return declare(n, true); });
+  registry.add("VarHandleOp() -> resource", [](Node &n) { return declare(n, false); });
   registry.add("RefIdentity(T) -> T", [](Node &n) { return Outputs{n.getEdges().front()}; });
   registry.add("ReadVariableOp(resource) -> dtype", read);
   registry.add("DisableCopyOnRead(resource) -> ()", [](Node &) { return Outputs(); });

@@ -1,4 +1,5 @@
 // The targets of these calls are described in headrace-c/cluster.h.
+#include "OpDevices.h"
 #include "headrace-c/cluster.h"
 #include "headrace/Dialect/DFG/IR/DFG.h"
 #include "headrace/Dialect/DFG/Transforms/Passes.h"
@@ -14,7 +15,7 @@ struct LowerExchanges : impl::LowerExchangesBase<LowerExchanges> {
   void runOnOperation() override {
     SmallVector<Operation *> exchanges;
     getOperation().walk([&](Operation *op) {
-      if (isa<AllReduceOp, RankBroadcastOp, AllGatherOp, SendOp, ReceiveOp>(op))
+      if (isCollective(op) || isa<SendOp, ReceiveOp>(op))
         exchanges.push_back(op);
     });
     // A wait moves down to a use, which may be a later exchange, so those are placed first.

@@ -53,10 +53,6 @@ private:
 
   static bool isView(Operation *op) { return isa<BroadcastOp, ReshapeOp, SizedOp>(op); }
 
-  static bool isCollective(Operation *op) {
-    return isa<AllReduceOp, RankBroadcastOp, AllGatherOp>(op);
-  }
-
   StringAttr toMemory(StringAttr device) {
     StringAttr &memory = memories[device];
     if (device && !memory)

@@ -11,6 +11,10 @@ namespace headrace::dfg {
 /// one device as a whole.
 using OpDevices = DenseMap<Operation *, StringAttr>;
 
+inline bool isCollective(Operation *op) {
+  return isa<AllReduceOp, RankBroadcastOp, AllGatherOp>(op);
+}
+
 OpDevices findOpDevices(func::FuncOp function);
 
 /// The device of the op, or of the branch or loop around it. Null if it is repeated.

@@ -170,7 +170,7 @@ private:
   /// Each rank must issue all the collectives.
   static LogicalResult refuseCollectives(func::FuncOp function) {
     WalkResult walk = function.walk([&](Operation *op) {
-      if (!isa<AllReduceOp, RankBroadcastOp, AllGatherOp>(op))
+      if (!isCollective(op))
         return WalkResult::advance();
       SmallVector<StringRef> nodes = getNodeNames(op->getLoc());
       emitError(op->getLoc(), "node '") << (nodes.empty() ? "" : nodes.front())
