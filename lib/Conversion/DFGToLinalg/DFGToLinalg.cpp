@@ -49,7 +49,7 @@ public:
 
   LogicalResult run() {
     Block &body = function.front();
-    unsigned argumentCount = body.getNumArguments();
+    replacedArguments.emplace_back(&body, body.getNumArguments());
     sinkBroadcasts(function);
     indices.hoistOutOfRegions();
     auto originals = llvm::to_vector(llvm::make_pointer_range(body));
@@ -63,18 +63,17 @@ public:
     for (auto [block, count] : replacedArguments)
       block->eraseArguments(0, count);
 
-    llvm::BitVector replaced(body.getNumArguments());
-    replaced.set(0, argumentCount);
     function.setType(
         ir.getFunctionType(body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));
-    return function.eraseArguments(replaced);
+    function.setAllArgAttrs(argumentAttributes);
+    return success();
   }
 
 private:
+  /// The signature changes once, at the end, since each version of it lives as long as the context.
   Value addArgument(Type type, DictionaryAttr attributes, Location at) {
-    unsigned position = function.getNumArguments();
-    (void)function.insertArgument(position, type, attributes, at);
-    return function.getArgument(position);
+    argumentAttributes.push_back(attributes);
+    return function.front().addArgument(type, at);
   }
 
   /// The symbols come first, in order of first use.
@@ -294,6 +293,7 @@ private:
   }
 
   func::FuncOp function;
+  SmallVector<DictionaryAttr> argumentAttributes;
   SmallVector<Operation *> replacedOps;
   SmallVector<std::pair<Block *, unsigned>> replacedArguments;
 };
