@@ -1,6 +1,5 @@
 #include "headrace/Driver/Compiler.h"
 
-#include "Initializers.h"
 #include "Inspection/Observers.h"
 #include "ObjectBuilder.h"
 #include "Platform.h"
@@ -180,10 +179,8 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
 
   Observers observers(options.observers);
   observers.beginStep("dfg-prune");
-  OwningOpRef<ModuleOp> whole = (*module)->hasAttr(kInitializersAttr) ? module->clone() : nullptr;
   FailureOr<std::vector<PreparedEntry>> prepared = prepareEntries(*module, entries);
-  if (failed(prepared) || (whole && failed(runInitializers(std::move(whole), *module))) ||
-      failed(restoreVariables(*module)))
+  if (failed(prepared))
     return failure();
   observers.finishStep("dfg-prune", *module);
   if (failed(runPipeline(*module, options.ownsContext, observers, buildOptimizePipeline)))

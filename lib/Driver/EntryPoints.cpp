@@ -1,5 +1,6 @@
 #include "headrace/Driver/EntryPoints.h"
 
+#include "Initializers.h"
 #include "headrace/Formats/Literal.h"
 #include "headrace/Formats/Signatures.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -312,7 +313,8 @@ static void eraseUncalledFunctions(ModuleOp module) {
       graph.erase();
 }
 
-FailureOr<std::vector<PreparedEntry>> prepareEntries(ModuleOp module, ArrayRef<EntryPoint> wanted) {
+static FailureOr<std::vector<PreparedEntry>> pruneToEntries(ModuleOp module,
+                                                            ArrayRef<EntryPoint> wanted) {
   SmallVector<SymbolOpInterface> sources = getPublicSymbols(module);
   if (sources.empty() || wanted.empty())
     return emitError(module.getLoc(), "expected a dfg.graph, or a function of core ops");
@@ -351,6 +353,16 @@ FailureOr<std::vector<PreparedEntry>> prepareEntries(ModuleOp module, ArrayRef<E
       return emitError(module.getLoc(), "the entry point '") << entry.name << "' is given twice";
   }
   eraseUncalledFunctions(module);
+  return prepared;
+}
+
+FailureOr<std::vector<PreparedEntry>> prepareEntries(ModuleOp module,
+                                                     ArrayRef<EntryPoint> entries) {
+  OwningOpRef<ModuleOp> whole = module->hasAttr(kInitializersAttr) ? module.clone() : nullptr;
+  FailureOr<std::vector<PreparedEntry>> prepared = pruneToEntries(module, entries);
+  if (failed(prepared) || (whole && failed(runInitializers(std::move(whole), module))) ||
+      failed(restoreVariables(module)))
+    return failure();
   return prepared;
 }
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from commands import BUILD, COMPILE, REPOSITORY, RUN, TRANSLATE, assert_refused, execute, succeed
 
+import headrace
+
 MODELS = Path(__file__).parent / "saved_models"
 ACCUMULATOR, PARTITIONED, TEXT = (MODELS / name for name in ("accumulator", "partitioned", "text"))
 RUNTIME = [f"-I{REPOSITORY}/include", BUILD / "lib/libheadrace_runtime.a", "-lstdc++", "-lm", "-pthread"]
@@ -60,6 +62,7 @@ def test_text_form_whose_keys_are_the_names_of_other_nodes(expect):
 
 def test_partitioned_variables_and_one_that_the_main_op_sets(expect):
     expect(LOOKED_UP + 6, PARTITIONED, {"tokens": IDS}, "scores")
+    np.testing.assert_allclose(headrace.compile(PARTITIONED)(IDS)[0], LOOKED_UP + 6, rtol=1e-6)
 
 
 def test_tags_choose_the_graph(expect, attempt):

@@ -95,7 +95,7 @@ struct Compiled {
 };
 
 /// Reads a GraphDef, a SavedModel, or a `.meta`, `.onnx` or `.mlir` file. Variables are read later,
-/// by `compile` or restoreVariables. Failures are diagnostics.
+/// by `compile` or prepareEntries. Failures are diagnostics.
 OwningOpRef<ModuleOp> loadModel(StringRef path, MLIRContext *context,
                                 const ImportOptions &options = {});
 

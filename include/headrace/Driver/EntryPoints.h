@@ -20,7 +20,7 @@ Expected<std::vector<EntryPoint>> splitBySignature(ModuleOp module, const EntryP
                                                    ArrayRef<std::string> keys);
 
 /// Leaves one pruned public graph, or one function, for each entry point, and the functions that
-/// they call.
+/// they call. Their variables get their initial values, so the module then needs no file.
 FailureOr<std::vector<PreparedEntry>> prepareEntries(ModuleOp module, ArrayRef<EntryPoint> entries);
 
 } // namespace headrace

@@ -82,6 +82,18 @@ def test_compile_serves_any_batch_without_its_file(frozen, weights, normal, tmp_
         model()
 
 
+@pytest.mark.parametrize("size", [1, None])
+def test_compile_reads_the_checkpoint_at_once_and_each_time(sess, tmp_path, size):
+    w = tf.Variable(0.0)
+    tf.multiply(tf.placeholder(tf.float32, [size], name="x"), w, name="y")
+    saver, models = tf.train.Saver(), []
+    for value in 2, 5:
+        w.load(value, sess)
+        models.append(headrace.compile(saver.save(sess, str(tmp_path / "m")) + ".meta", ["x"], ["y"]))
+    (tmp_path / "m.index").unlink()
+    assert [model([3])[0].tolist() for model in models] == [[6], [15]]
+
+
 def test_compile_takes_ranks_from_the_calls(tmp_path):
     tf.negative(tf.placeholder(tf.float32, name="x") + 1, name="y")
     path = tf.train.write_graph(tf.get_default_graph(), tmp_path, "m.pb", as_text=False)
