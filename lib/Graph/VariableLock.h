@@ -2,12 +2,15 @@
 #define HEADRACE_LIB_GRAPH_VARIABLELOCK_H
 
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <mutex>
+#include <utility>
 
 namespace headrace::graph {
 
 /// Like std::shared_mutex, but it belongs to a run, so any of the run's threads may unlock it.
+/// It serves in the order of arrival, since readers that overlap would keep a writer out for good.
 class VariableLock {
 public:
   /// If set, this thread has interrupted a run, which must let go before the thread can lock.
@@ -22,7 +25,7 @@ public:
   }
   bool try_lock() {
     std::scoped_lock guard(mutex);
-    return holders == 0 && (holders = kExclusive) != 0;
+    return holders == 0 && served == arrived && (holders = kExclusive) != 0;
   }
   void unlock() { release(kExclusive); }
   void unlock_shared() { release(1); }
@@ -36,8 +39,12 @@ private:
     if (beforeLocking)
       std::exchange(beforeLocking, nullptr)();
     std::unique_lock guard(mutex);
-    changed.wait(guard, isFree);
+    uint64_t turn = arrived++;
+    changed.wait(guard, [&] { return served == turn && isFree(); });
     holders += share;
+    // The next may be able to share it.
+    if (++served != arrived && share != kExclusive)
+      changed.notify_all();
   }
 
   void release(int share) {
@@ -49,6 +56,7 @@ private:
   std::mutex mutex;
   std::condition_variable changed;
   int holders = 0;
+  uint64_t arrived = 0, served = 0;
 };
 
 } // namespace headrace::graph

@@ -99,6 +99,25 @@ def test_threads_share_a_session_and_lose_no_update(sess):
     assert set(sess.run(count)) == {400}
 
 
+def test_readers_that_overlap_let_a_writer_in(sess):
+    w = tf.Variable(np.ones([768, 768], np.float32))
+    product, clear = tf.reduce_max(w @ w), tf.assign(w, w * 0).op
+    for compiled in w.initializer, product, clear, w.initializer:
+        sess.run(compiled)
+    reading = threading.Barrier(5)
+
+    def read_until_cleared():
+        reading.wait(60)
+        return any(sess.run(product) == 0 for _ in range(50))
+
+    with ThreadPoolExecutor(4) as pool:
+        readers = [pool.submit(read_until_cleared) for _ in range(4)]
+        reading.wait(60)
+        sess.run(product)
+        sess.run(clear)
+        assert all(reader.result() for reader in readers)
+
+
 @pytest.fixture
 def endless():
     started = threading.Event()
