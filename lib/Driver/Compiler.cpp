@@ -208,6 +208,8 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
 
   auto symbols =
       llvm::map_to_vector(*prepared, [](const PreparedEntry &entry) { return entry.symbol; });
+  // The variants share one table of messages, though each orders its checks in its own way.
+  Attribute faults = ArrayAttr::get(module->getContext(), {});
   for (auto [i, target] : llvm::enumerate(targets)) {
     bool isLast = i + 1 == targets.size();
     OwningOpRef<ModuleOp> variant = isLast ? module.release() : module->clone();
@@ -224,11 +226,13 @@ FailureOr<Compiled> compile(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> e
       return failure();
     if (options.stopAt == Stage::Linalg)
       return print(*variant, std::move(compiled));
+    (*variant)->setAttr(host::kFaultsAttr, faults);
     if (failed(runPipeline(*variant, false, observers, [&](auto &passes) {
           options.gpu ? buildGpuLLVMPipeline(passes, options.gpu->allowsTf32)
                       : buildLLVMPipeline(passes, cpuOptions);
         })))
       return failure();
+    faults = (*variant)->getAttr(host::kFaultsAttr);
     if (options.gpu) {
       observers.beginStep("device-code");
       Expected<DeviceCode> code = compileToPtx(*variant);

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from commands import assert_refused
+from commands import HAS_AVX2, assert_refused
 from graphs import Tensor, Verbatim
 
 
@@ -36,6 +36,22 @@ def test_gather_out_of_range(graph, normal, index):
     result = graph.attempt([valid, graph.op("GatherV2", table, graph.input(indices), 0, name="embedding/lookup")])
     assert_refused(result, "embedding/lookup")
     assert "innocent" not in result.stderr
+
+
+@pytest.mark.skipif(not HAS_AVX2, reason="needs AVX2")
+@pytest.mark.parametrize("size", [48, 64])
+def test_processors_whose_code_orders_its_checks_differently(graph, size):
+    """At these sizes the two chains are tasks for only some of the processors."""
+    inputs = [graph.input(np.full([size, size], value, np.float32)) for value in (1, np.nan)]
+    chains, outputs = inputs, []
+    for step in "first", "second":
+        chains = [
+            graph.op("CheckNumerics", graph.op("MatMul", y, x), name=f"{step}/{side}", message="check")
+            for side, y, x in zip(("sound", "broken"), chains, inputs, strict=True)
+        ]
+        outputs += chains
+    for cpus in "x86-64-v3,x86-64-v4", "x86-64-v3,x86-64":
+        assert_refused(graph.attempt(outputs, "--cpu", cpus, "--threads", "1"), "first/broken")
 
 
 @pytest.mark.parametrize("op", ["Div", "FloorDiv", "FloorMod"])

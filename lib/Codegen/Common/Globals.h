@@ -16,6 +16,10 @@ public:
     if (auto declared = module->getAttrOfType<DictionaryAttr>(dfg::kVariablesAttr))
       for (NamedAttribute variable : declared)
         variables.try_emplace(variable.getName(), variables.size(), variable.getValue());
+    // The code for another processor has given these their numbers.
+    if (auto known = module->getAttrOfType<ArrayAttr>(host::kFaultsAttr))
+      for (Attribute message : known)
+        getNumber(message);
   }
 
   Value getData(OpBuilder &ir, Location loc, Attribute value) {
@@ -51,8 +55,7 @@ public:
   int64_t getStatus(Location loc, StringRef reason) {
     SmallVector<StringRef> nodes = dfg::getNodeNames(loc);
     std::string prefix = nodes.empty() ? "" : ("node '" + nodes.front() + "': ").str();
-    auto message = StringAttr::get(module.getContext(), prefix + reason);
-    return faults.insert({message, HEADRACE_FIRST_FAULT + faults.size()}).first->second;
+    return getNumber(StringAttr::get(module.getContext(), prefix + reason));
   }
 
   ArrayAttr getFaults() const {
@@ -65,6 +68,10 @@ public:
   DenseMap<Attribute, std::pair<int64_t, Attribute>> variables;
 
 private:
+  int64_t getNumber(Attribute message) {
+    return faults.insert({message, HEADRACE_FIRST_FAULT + faults.size()}).first->second;
+  }
+
   /// Weights stay raw bytes, which LLVM neither parses nor looks into.
   static std::pair<Attribute, size_t> toBytes(Attribute value) {
     Builder builder(value.getContext());
