@@ -21,11 +21,11 @@ struct Feature {
   uint32_t states = 0;
 };
 
-constexpr uint32_t kAvx = 0x6, kAvx512 = 0xE6, kExtendedLeaves = 0x80000000;
+constexpr uint32_t kAvx = 0x6, kAvx512 = 0xE6, kApx = 0x80000, kExtendedLeaves = 0x80000000;
 constexpr unsigned kOsxsaveBit = 27;
 
 /// Those that LLVM may use in the code that Headrace generates.
-constexpr std::array<Feature, 29> kFeatures{{
+constexpr auto kFeatures = std::to_array<Feature>({
     {"sse3", 1, 0, ECX, 0},
     {"ssse3", 1, 0, ECX, 9},
     {"sse4.1", 1, 0, ECX, 19},
@@ -48,14 +48,22 @@ constexpr std::array<Feature, 29> kFeatures{{
     {"avx512vbmi2", 7, 0, ECX, 6, kAvx512},
     {"gfni", 7, 0, ECX, 8},
     {"avx512vnni", 7, 0, ECX, 11, kAvx512},
+    {"avx512bitalg", 7, 0, ECX, 12, kAvx512},
+    {"avx512vpopcntdq", 7, 0, ECX, 14, kAvx512},
     {"avx512fp16", 7, 0, EDX, 23, kAvx512},
     {"avxvnni", 7, 1, EAX, 4, kAvx},
     {"avx512bf16", 7, 1, EAX, 5, kAvx512},
-    {"egpr", 7, 1, EDX, 21},
+    {"avxifma", 7, 1, EAX, 23, kAvx},
+    {"avxvnniint8", 7, 1, EDX, 4, kAvx},
+    {"avxneconvert", 7, 1, EDX, 5, kAvx},
+    {"avxvnniint16", 7, 1, EDX, 10, kAvx},
+    {"egpr", 7, 1, EDX, 21, kApx},
     {"lzcnt", kExtendedLeaves + 1, 0, ECX, 5},
     {"sse4a", kExtendedLeaves + 1, 0, ECX, 6},
+    {"xop", kExtendedLeaves + 1, 0, ECX, 11, kAvx},
     {"fma4", kExtendedLeaves + 1, 0, ECX, 16, kAvx},
-}};
+    {"tbm", kExtendedLeaves + 1, 0, ECX, 21},
+});
 
 } // namespace
 
