@@ -70,7 +70,8 @@ typedef struct headrace_tensor {
 } headrace_tensor;
 
 /* A model's only way to the outside. Any function may be null, and a null context is one whose
- * functions all are. A copy of a context, with some fields changed, is a context too. With
+ * functions all are. A copy of a context, with some fields changed, is a context too. Set its
+ * `size` again, since a later runtime's contexts may be larger than this struct. With
  * `run_graph`, one run may call `parallel_for`, `allocate`, `release`, `is_cancelled`, `trace` and
  * `call_host` from several threads at once. */
 struct headrace_context {

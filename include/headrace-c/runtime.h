@@ -35,6 +35,7 @@ headrace_status headrace_context_create_cuda(int gpu, int threads, headrace_cont
 /* Stops the threads and frees the memory. No run may be using the context. Accepts null. */
 void headrace_context_destroy(headrace_context *context);
 
+/* This and the next take a context that the functions above have made, a copy of one, or null. */
 int headrace_context_threads(const headrace_context *context);
 
 /* Sets the number that the next run's random ops start from. It is zero in a new context, so a

@@ -126,7 +126,8 @@ int headrace_context_threads(const headrace_context *context) {
 }
 
 void headrace_context_set_seed(headrace_context *context, uint64_t seed) {
-  Runtime::of(context).randomRuns = seed;
+  if (context)
+    Runtime::of(context).randomRuns = seed;
 }
 
 const char *headrace_last_error(void) { return lastError.c_str(); }

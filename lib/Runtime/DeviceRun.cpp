@@ -94,7 +94,11 @@ private:
   };
 
   void connect() {
+    inner.size = sizeof inner;
     inner.runtime = this;
+    // The caller's functions would take `runtime` for their own.
+    inner.parallel_for = nullptr;
+    inner.run_graph = nullptr;
     inner.allocate = [](const headrace_context *self, size_t bytes) {
       void *block = nullptr;
       of(self).guard([&] { block = of(self).allocate(bytes); });

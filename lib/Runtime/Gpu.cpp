@@ -18,7 +18,7 @@ std::shared_ptr<Gpu> Gpu::open(int ordinal) {
 }
 
 Gpu &Gpu::of(const headrace_context *context) {
-  if (!context || context->size < sizeof *context || !context->device)
+  if (!context || context->size < offsetof(headrace_context, run_graph) || !context->device)
     throw Refusal{HEADRACE_NO_DEVICE,
                   "the context has no GPU; make it with headrace_context_create_cuda"};
   return const_cast<Gpu &>(static_cast<const Gpu &>(*context->device));

@@ -47,6 +47,12 @@ int main(int argc, char **argv) {
   }
   CHECK(model_run(context, 0, NULL, NULL) == HEADRACE_OK);
 
+  /* A program that was built for ABI version 2 copies no more of the context than this. */
+  headrace_context older = *context;
+  older.size = offsetof(headrace_context, run_graph);
+  older.abi_version = 2;
+  CHECK(model_run(&older, 4, x, again) == HEADRACE_OK && memcmp(y, again, sizeof y) == 0);
+
   /* A kernel that reads past its buffer is an error, which a new context recovers from. */
   CHECK(model_run(context, 4, (float *)block + 48, again) == HEADRACE_DEVICE_ERROR);
   CHECK(strstr(headrace_last_error(), "ILLEGAL_ADDRESS"));

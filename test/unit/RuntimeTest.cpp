@@ -66,6 +66,7 @@ TEST(Context, ZeroThreadsMeansEveryProcessor) {
 
 TEST(Context, NullIsOneThreadAndCanBeDestroyed) {
   EXPECT_EQ(headrace_context_threads(nullptr), 1);
+  headrace_context_set_seed(nullptr, 1);
   headrace_context_destroy(nullptr);
 }
 
