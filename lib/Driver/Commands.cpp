@@ -227,9 +227,10 @@ static LogicalResult loadForRun(const RunCommand &command, Tool &tool,
                                 std::optional<LoadedModel> &model) {
   if (StringRef(command.model).ends_with(".so")) {
     if (!command.constants.empty() || !command.source.checkpoint.empty() ||
-        !command.source.tags.empty() || command.precision != "float32")
-      return tool.fail("--const, --precision, --checkpoint and --tags cannot change a model that "
-                       "is already compiled");
+        !command.source.tags.empty() || command.precision != "float32" || !command.chips.empty() ||
+        !command.options.cpus.empty() || !command.options.winograd)
+      return tool.fail("--const, --precision, --checkpoint, --tags, --cpu, --gpu-arch and "
+                       "--no-winograd cannot change a model that is already compiled");
     if (failed(tool.check(LoadedModel::fromSharedLibrary(command.model).moveInto(model))))
       return failure();
     if (!command.device.empty() && model->isForGpu() != tool.gpu.has_value())

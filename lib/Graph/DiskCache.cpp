@@ -83,12 +83,14 @@ static std::optional<std::string> openFolder() {
   return std::string(folder);
 }
 
-std::optional<CacheEntry> CacheEntry::forModule(ModuleOp module, StringRef options) {
+Expected<std::optional<CacheEntry>> CacheEntry::forModule(ModuleOp module, StringRef options) {
   static const std::optional<std::string> compiler = describeCompiler();
   CacheEntry entry;
   std::string limit = llvm::sys::Process::GetEnv("HEADRACE_CACHE_BYTES").value_or("");
-  if (StringRef(limit).getAsInteger(10, entry.limit))
-    entry.limit = kDefaultLimit;
+  entry.limit = kDefaultLimit;
+  if (!limit.empty() && StringRef(limit).getAsInteger(10, entry.limit))
+    return makeError(Status::WrongValue,
+                     "HEADRACE_CACHE_BYTES: expected a number of bytes, got '" + limit + "'");
   std::optional<std::string> folder = compiler && entry.limit > 0 ? openFolder() : std::nullopt;
   if (!folder)
     return std::nullopt;

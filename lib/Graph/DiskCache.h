@@ -1,7 +1,7 @@
 #ifndef HEADRACE_LIB_GRAPH_DISKCACHE_H
 #define HEADRACE_LIB_GRAPH_DISKCACHE_H
 
-#include "headrace/Support/LLVM.h"
+#include "headrace/Graph/Status.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -12,7 +12,7 @@ namespace headrace::graph {
 class CacheEntry {
 public:
   /// Null if HEADRACE_CACHE_BYTES is 0, or if there is no folder that only this user can write.
-  static std::optional<CacheEntry> forModule(ModuleOp module, StringRef options);
+  static Expected<std::optional<CacheEntry>> forModule(ModuleOp module, StringRef options);
 
   std::unique_ptr<llvm::MemoryBuffer> load() const;
   void store(StringRef object) const;

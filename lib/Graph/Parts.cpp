@@ -24,8 +24,10 @@ static Expected<Part> compilePart(OwningOpRef<ModuleOp> module, const dfg::Devic
     options.gpu = {{chip}, given.allowsTf32};
     variant = chip + (given.allowsTf32 ? " tf32" : "");
   }
-  std::optional<CacheEntry> entry =
-      given.mayCache ? CacheEntry::forModule(*module, variant) : std::nullopt;
+  std::optional<CacheEntry> entry;
+  if (given.mayCache)
+    if (Error error = CacheEntry::forModule(*module, variant).moveInto(entry))
+      return error;
   std::unique_ptr<llvm::MemoryBuffer> object = entry ? entry->load() : nullptr;
   if (!object) {
     FailureOr<Compiled> compiled = compile(std::move(module), dfg::Boundary(), options);

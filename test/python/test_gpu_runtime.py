@@ -51,6 +51,8 @@ def test_a_library_runs_on_its_own_device(graph, layers, monkeypatch):
     graph.check(model=library)
     assert "in 3 launches" in graph.attempt([layers], "--profile", model=library).stdout
     assert_refused(graph.attempt([layers], "--device", "cpu", model=library), "not compiled for device 'cpu'")
+    for flags in [*CUDA, "--gpu-arch=sm_80"], ["--cpu=native"], ["--no-winograd"]:
+        assert_refused(graph.attempt([layers], *flags, model=library), "already compiled")
 
 
 @needs_test_driver

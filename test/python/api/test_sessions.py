@@ -89,6 +89,12 @@ def test_default_sessions():
     assert tf.get_default_session() is None
 
 
+def test_a_cache_limit_that_is_no_number_is_refused(sess, monkeypatch):
+    monkeypatch.setenv("HEADRACE_CACHE_BYTES", "10G")
+    with pytest.raises(ValueError, match=r"HEADRACE_CACHE_BYTES.*'10G'"):
+        sess.run(tf.constant(1) + 1)
+
+
 def test_threads_share_a_session_and_lose_no_update(sess):
     x = tf.placeholder(tf.int32, [])
     count = tf.Variable(np.zeros(4096, np.int32))
