@@ -1,5 +1,6 @@
 // The symbols that an object exports. Header.cpp declares them, and headrace-c/abi.h gives the
 // layout of the descriptor.
+#include "MachineCode.h"
 #include "ObjectBuilder.h"
 #include "headrace-c/abi.h"
 
@@ -23,6 +24,7 @@ public:
     llvm::Value *symbols = pack(ArrayRef(arguments).slice(1, signature.symbols.size()));
     ir.CreateRet(ir.CreateCall(
         invoke, {arguments[0], symbols, pack(ArrayRef(arguments).take_back(buffers))}));
+    leaveUnoptimizedIfLong(ir.GetInsertBlock()->getParent());
   }
 
   /// `_workspace_size`, and `_output_shapes` if the caller needs it to size the outputs.

@@ -72,13 +72,19 @@ static void keepWidePhisOnTheStack(llvm::Function &function) {
         llvm::DemotePHIToStack(&phi);
 }
 
-void leaveUnoptimized(llvm::Function &function) {
-  function.addFnAttr(llvm::Attribute::OptimizeNone);
-  function.addFnAttr(llvm::Attribute::NoInline);
-  // The register allocator still runs, and is quadratic in how long values live.
-  keepWidePhisOnTheStack(function);
-  computeAddressesAtTheirUses(function);
-  keepLongLivedValuesOnTheStack(function);
+void leaveUnoptimizedIfLong(ArrayRef<llvm::Function *> program) {
+  constexpr unsigned kMaxOptimizedInstructions = 4000;
+  if (llvm::sum_of(llvm::map_range(program, std::mem_fn(&llvm::Function::getInstructionCount))) <=
+      kMaxOptimizedInstructions)
+    return;
+  for (llvm::Function *function : program) {
+    function->addFnAttr(llvm::Attribute::OptimizeNone);
+    function->addFnAttr(llvm::Attribute::NoInline);
+    // The register allocator still runs, and is quadratic in how long values live.
+    keepWidePhisOnTheStack(*function);
+    computeAddressesAtTheirUses(*function);
+    keepLongLivedValuesOnTheStack(*function);
+  }
 }
 
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {

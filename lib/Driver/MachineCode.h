@@ -7,8 +7,9 @@
 
 namespace headrace {
 
-/// Prepares a long function to be compiled as it stands, in time that is linear in its length.
-void leaveUnoptimized(llvm::Function &function);
+/// For the functions of a program that only passes addresses. Optimizing a long one takes quadratic
+/// time, so it is prepared to be compiled as it stands.
+void leaveUnoptimizedIfLong(ArrayRef<llvm::Function *> program);
 
 void optimize(llvm::Module &module, llvm::TargetMachine &machine);
 void emitCode(llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenFileType type,

@@ -97,16 +97,11 @@ LogicalResult ObjectBuilder::addVariant(ModuleOp lowered, ArrayRef<std::string> 
     Variant &variant =
         variants.emplace_back(Variant{target, module.getFunction(entry + ".invoke" + suffix),
                                       module.getFunction(entry + ".measure" + suffix)});
-    // A host program only passes addresses, and optimizing a long one takes quadratic time.
-    constexpr unsigned kMaxOptimizedInstructions = 4000;
     SmallVector<llvm::Function *> program = {variant.invoke, variant.measure};
     for (llvm::Function &part : module)
       if (part.getName().starts_with(entry + ".part") && part.getName().ends_with(suffix))
         program.push_back(&part);
-    if (llvm::sum_of(llvm::map_range(program, std::mem_fn(&llvm::Function::getInstructionCount))) >
-        kMaxOptimizedInstructions)
-      for (llvm::Function *function : program)
-        leaveUnoptimized(*function);
+    leaveUnoptimizedIfLong(program);
     if (parts.deviceCode)
       variant.invoke = wrapForDevice(
           *variant.invoke, *module.getFunction("headrace.run_on_device" + suffix), number);

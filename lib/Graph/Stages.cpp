@@ -166,8 +166,7 @@ private:
       if (!available.contains(tensor) &&
           (holdsNumbers(tensor) || !repeated.contains(tensor.getDefiningOp())))
         request.fetches.push_back(tensor);
-    request.feeds = llvm::to_vector(available);
-    Expected<Subgraph> subgraph = Subgraph::find(std::move(request), done);
+    Expected<Subgraph> subgraph = Subgraph::findRest(std::move(request), available, done);
     if (!subgraph)
       return subgraph;
     for (NodeOp node : subgraph->nodes)
@@ -177,11 +176,6 @@ private:
                          "node '" + stages.back().hostNode.getNodeName() +
                              "' (PyFunc): the run is split here, and a gradient cannot cross over; "
                              "state the rank of each result with set_shape");
-    subgraph->request.feeds.clear();
-    for (auto [feed, isUsed] : llvm::zip(available, subgraph->isFeedUsed))
-      if (isUsed)
-        subgraph->request.feeds.push_back(feed);
-    subgraph->isFeedUsed.assign(subgraph->request.feeds.size(), true);
     return subgraph;
   }
 
@@ -190,7 +184,7 @@ private:
   std::vector<Stage> stages;
   DenseMap<Operation *, int32_t> tasks;
   std::optional<int32_t> lastWithState;
-  SetVector<Value> available;
+  DenseSet<Value> available;
   DenseSet<Operation *> done;
   /// Variables, and constants that may decide shapes, are copied into each stage that needs them.
   DenseSet<Operation *> repeated;

@@ -132,24 +132,20 @@ static bool isPlaceholder(NodeOp node) {
   return node.getOpType() == "Placeholder" || node.getOpType() == "PlaceholderV2";
 }
 
-Expected<Subgraph> Subgraph::find(Request request, const DenseSet<Operation *> &done) {
-  Subgraph subgraph{std::move(request)};
-  DenseMap<Value, size_t> fed;
-  for (auto [position, feed] : llvm::enumerate(subgraph.request.feeds))
-    if (!fed.try_emplace(feed, position).second)
-      return makeError(Status::WrongValue, "tensor '" + getTensorName(feed) + "' is fed twice");
-  subgraph.isFeedUsed.resize(fed.size());
-
+/// Fills in the nodes, and returns the tensors of `known` that they or the fetches read.
+static Expected<SetVector<Value>> findNodes(Subgraph &subgraph, const DenseSet<Value> &known,
+                                            const DenseSet<Operation *> &done) {
+  SetVector<Value> used;
   DenseSet<Operation *> seen;
   SmallVector<std::pair<NodeOp, unsigned>> path;
   auto follow = [&](Value edge) {
     auto node = edge.getDefiningOp<NodeOp>();
     bool isControl = edge == node.getControl();
-    if (auto feed = fed.find(edge); feed != fed.end())
-      subgraph.isFeedUsed[feed->second] = true;
+    if (known.contains(edge))
+      used.insert(edge);
     // A fed placeholder counts as done. Any other node still runs for those that wait for it.
     else if (isControl &&
-             (done.contains(node) || (isPlaceholder(node) && fed.contains(node->getResult(0)))))
+             (done.contains(node) || (isPlaceholder(node) && known.contains(node->getResult(0)))))
       return;
     else if (seen.insert(node).second)
       path.emplace_back(node, 0);
@@ -176,6 +172,31 @@ Expected<Subgraph> Subgraph::find(Request request, const DenseSet<Operation *> &
       path.pop_back();
     }
   }
+  return used;
+}
+
+Expected<Subgraph> Subgraph::find(Request request) {
+  Subgraph subgraph{std::move(request)};
+  DenseSet<Value> fed;
+  for (Value feed : subgraph.request.feeds)
+    if (!fed.insert(feed).second)
+      return makeError(Status::WrongValue, "tensor '" + getTensorName(feed) + "' is fed twice");
+  Expected<SetVector<Value>> used = findNodes(subgraph, fed, {});
+  if (!used)
+    return used.takeError();
+  for (Value feed : subgraph.request.feeds)
+    subgraph.isFeedUsed.push_back(used->contains(feed));
+  return subgraph;
+}
+
+Expected<Subgraph> Subgraph::findRest(Request request, const DenseSet<Value> &known,
+                                      const DenseSet<Operation *> &done) {
+  Subgraph subgraph{std::move(request)};
+  Expected<SetVector<Value>> used = findNodes(subgraph, known, done);
+  if (!used)
+    return used.takeError();
+  subgraph.request.feeds = llvm::to_vector(*used);
+  subgraph.isFeedUsed.assign(used->size(), true);
   return subgraph;
 }
 

@@ -82,3 +82,22 @@ def test_chains_that_share_their_weights_in_different_ways_are_one_kernel(graph,
     assert succeed(COMPILE, graph.save(), "--emit=linalg").stdout.count("func.func private @rows") == 1
     succeed(COMPILE, graph.save(), "-o", graph.folder / "model.so")
     graph.check(model=graph.folder / "model.so")
+
+
+def test_an_entry_point_with_thousands_of_arguments(tmp_path):
+    count, picked = 2100, [0, 7, 1000, 2099]
+    arguments = ", ".join(f"%x{i}: tensor<i32>" for i in range(count))
+    values, types = ", ".join(f"%x{i}" for i in picked), ", ".join(["tensor<i32>"] * len(picked))
+    (tmp_path / "m.mlir").write_text(f"func.func @main({arguments}) -> ({types}) {{ return {values} : {types} }}")
+    buffers = ", ".join(f"x + {i}" for i in range(count + len(picked)))
+    (tmp_path / "app.c").write_text(f"""
+        #include "m.h"
+        #include <stdio.h>
+        int main(void) {{
+          int32_t x[{count + len(picked)}], *y = x + {count};
+          for (int i = 0; i < {count}; ++i) x[i] = i;
+          return m_run(NULL, {buffers}) || printf("%d %d %d %d", y[0], y[1], y[2], y[3]) < 0;
+        }}""")
+    succeed(COMPILE, tmp_path / "m.mlir", "-o", tmp_path / "m.o")
+    succeed("cc", tmp_path / "app.c", tmp_path / "m.o", "-lm", "-o", tmp_path / "app")
+    assert succeed(tmp_path / "app").stdout.split() == [str(i) for i in picked]

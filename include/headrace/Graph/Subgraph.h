@@ -15,8 +15,12 @@ struct Request {
 
 /// The nodes that a request needs. Finding them takes time in proportion to their number.
 struct Subgraph {
-  /// Fails if a placeholder is needed but not fed. The control edges of `done` count as satisfied.
-  static Expected<Subgraph> find(Request request, const DenseSet<Operation *> &done = {});
+  /// Fails if a placeholder is needed but not fed.
+  static Expected<Subgraph> find(Request request);
+  /// For the rest of a run. The feeds become those of `known` that it reads, and the control edges
+  /// of `done` count as satisfied.
+  static Expected<Subgraph> findRest(Request request, const DenseSet<Value> &known,
+                                     const DenseSet<Operation *> &done);
 
   Request request;
   /// Whether any node reads each feed.
