@@ -45,8 +45,7 @@ int main(int argc, char **argv) {
   cl::ParseCommandLineOptions(
       argc, argv,
       "Compiles a model (SavedModel, .pb, .pbtxt, .meta, .onnx or .mlir) to a native object and a "
-      "C "
-      "header.\n\n"
+      "C header.\n\n"
       "  headrace-compile kws.pb --input Mfcc=1x49x10 --output scores -o kws.o\n"
       "  cc app.c kws.o -lm\n");
 

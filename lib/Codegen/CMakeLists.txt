@@ -36,6 +36,7 @@ headrace_library(HeadraceCodegen
     Common/PluginLaunch.cpp
     Common/ProgramParts.cpp
     Common/Stages.cpp
+    Common/Suppression.cpp
     Common/TaskOrder.cpp
     Common/TaskSplit.cpp
     Common/WorkspaceLayout.cpp

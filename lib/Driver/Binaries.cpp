@@ -52,6 +52,10 @@ static Error writeSharedLibrary(llvm::MemoryBufferRef object, StringRef path, St
   return file ? file->commit() : file.takeError();
 }
 
+bool isBinaryPath(StringRef path) {
+  return llvm::is_contained({".o", ".a", ".so"}, llvm::sys::path::extension(path));
+}
+
 static Error writeBinary(llvm::MemoryBufferRef object, StringRef path, StringRef triple) {
   if (path.ends_with(".a"))
     return writeArchive(object, path);

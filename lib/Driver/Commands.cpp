@@ -201,12 +201,11 @@ static LogicalResult compileModel(const CompileCommand &command, Tool &tool) {
   options.gpu = tool.gpu;
   StringRef path = command.outputPath;
   bool isBinary = options.stopAt == Stage::Object;
-  if (isBinary && !llvm::is_contained({".o", ".a", ".so"}, llvm::sys::path::extension(path)))
+  if (isBinary && !isBinaryPath(path))
     return tool.fail("expected an output file that ends in .o, .a or .so; give it with -o");
   if (options.name.empty())
     options.name = toIdentifier(llvm::sys::path::stem(isBinary ? path : StringRef(command.model)));
-  if (llvm::isDigit(options.name.front()) ||
-      !llvm::all_of(options.name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
+  if (!isIdentifier(options.name))
     return tool.fail("--name '" + options.name + "' is not a C identifier");
   options.isDefaultModel = path.ends_with(".so");
 

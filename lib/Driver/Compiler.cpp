@@ -39,30 +39,6 @@ static LogicalResult runPipeline(ModuleOp module, bool ownsWeights, CompileObser
   return passes.run(module);
 }
 
-static Signature readSignature(func::FuncOp function) {
-  Signature signature;
-  auto getName = [](StringAttr name, StringRef kind, size_t position) {
-    return name ? name.str() : (kind + Twine(position)).str();
-  };
-  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes())) {
-    TensorInfo &input = signature.inputs.emplace_back();
-    input.name = getName(function.getArgAttrOfType<StringAttr>(i, dfg::kNameAttr), "input", i);
-    input.type = dyn_cast<RankedTensorType>(type);
-    auto symbols = function.getArgAttrOfType<ArrayAttr>(i, dfg::kSymbolsAttr);
-    for (Attribute symbol : symbols ? symbols.getValue() : ArrayRef<Attribute>()) {
-      std::string name = getName(dyn_cast<StringAttr>(symbol), "size", signature.symbols.size());
-      input.symbols.push_back(llvm::find(signature.symbols, name) - signature.symbols.begin());
-      if (input.symbols.back() == signature.symbols.size())
-        signature.symbols.push_back(name);
-    }
-  }
-  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
-    signature.outputs.push_back(
-        {getName(function.getResultAttrOfType<StringAttr>(i, dfg::kNameAttr), "output", i),
-         dyn_cast<RankedTensorType>(type)});
-  return signature;
-}
-
 /// A module that was pruned or expanded beforehand has fixed its own inputs and outputs.
 static LogicalResult checkBoundary(const Signature &signature, const dfg::Boundary &boundary,
                                    Location loc) {

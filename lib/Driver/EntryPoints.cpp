@@ -10,6 +10,37 @@ namespace headrace {
 
 using Port = ModelSignature::Port;
 
+Signature readSignature(func::FuncOp function) {
+  Signature signature;
+  auto getName = [](StringAttr name, StringRef kind, size_t position) {
+    return name ? name.str() : (kind + Twine(position)).str();
+  };
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes())) {
+    TensorInfo &input = signature.inputs.emplace_back();
+    input.name = getName(function.getArgAttrOfType<StringAttr>(i, dfg::kNameAttr), "input", i);
+    input.type = dyn_cast<RankedTensorType>(type);
+    auto symbols = function.getArgAttrOfType<ArrayAttr>(i, dfg::kSymbolsAttr);
+    for (Attribute symbol : symbols ? symbols.getValue() : ArrayRef<Attribute>()) {
+      std::string name = getName(dyn_cast<StringAttr>(symbol), "size", signature.symbols.size());
+      input.symbols.push_back(llvm::find(signature.symbols, name) - signature.symbols.begin());
+      if (input.symbols.back() == signature.symbols.size())
+        signature.symbols.push_back(name);
+    }
+  }
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
+    signature.outputs.push_back(
+        {getName(function.getResultAttrOfType<StringAttr>(i, dfg::kNameAttr), "output", i),
+         dyn_cast<RankedTensorType>(type)});
+  return signature;
+}
+
+void nameOpenSizes(dfg::Feed &feed, StringRef prefix) {
+  std::string *symbol = feed.symbols.begin();
+  for (auto [axis, size] : llvm::enumerate(*feed.shape))
+    if (ShapedType::isDynamic(size) && (symbol++)->empty())
+      symbol[-1] = llvm::formatv("{0}_dim{1}", prefix, axis);
+}
+
 static SmallVector<SymbolOpInterface> getPublicSymbols(ModuleOp module) {
   return llvm::filter_to_vector(module.getOps<SymbolOpInterface>(),
                                 [](SymbolOpInterface symbol) { return symbol.isPublic(); });
@@ -204,10 +235,7 @@ private:
     if (port->type.hasRank() && failed(verifyCompatibleShape(*feed.shape, port->type.getShape())))
       return emitPortError(*port) << "has shape " << toString(toShape(port->type.getShape()))
                                   << ", but got " << toString(toShape(*feed.shape));
-    std::string *symbol = feed.symbols.begin();
-    for (auto [axis, size] : llvm::enumerate(*feed.shape))
-      if (ShapedType::isDynamic(size) && (symbol++)->empty())
-        symbol[-1] = llvm::formatv("{0}_dim{1}", port->key, axis);
+    nameOpenSizes(feed, port->key);
     return success();
   }
 

@@ -3,6 +3,11 @@
 
 namespace headrace {
 
+bool isIdentifier(StringRef text) {
+  return !text.empty() && !llvm::isDigit(text.front()) &&
+         llvm::all_of(text, [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
 std::string toIdentifier(StringRef text) {
   std::string identifier;
   for (char c : text)
@@ -136,7 +141,7 @@ private:
   std::string claim(StringRef prefix, StringRef wanted) {
     wanted.consume_back(":0");
     std::string base =
-        toIdentifier((prefix + wanted).str() + (toIdentifier(wanted) == "t" ? "t" : ""));
+        toIdentifier((prefix + wanted).str() + (llvm::none_of(wanted, llvm::isAlnum) ? "t" : ""));
     std::string unique = base;
     for (int number = 2; !taken.insert(unique).second; ++number)
       unique = base + "_" + std::to_string(number);

@@ -12,6 +12,8 @@ namespace headrace {
 void leaveUnoptimizedIfLong(ArrayRef<llvm::Function *> program);
 
 void optimize(llvm::Module &module, llvm::TargetMachine &machine);
+/// All of LLVM's -O2, for the kernels of a GPU.
+void optimizeFully(llvm::Module &module, llvm::TargetMachine &machine);
 void emitCode(llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenFileType type,
               llvm::raw_pwrite_stream &out);
 

@@ -195,6 +195,8 @@ Error Call::collectOutputs() {
   return getError();
 }
 
+/// Each exchange has a fault of its own, which names its node. Only the message tells it from the
+/// fault of another task, which may be reported instead.
 bool Call::wasStopped() const {
   return status == HEADRACE_CANCELLED ||
          (exchangeFailure && exchangeFailure->first == Status::Cancelled &&

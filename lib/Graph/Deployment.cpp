@@ -18,16 +18,12 @@ static void describeBoundary(Operation *entry, SmallVector<Step::Input> &inputs,
         {name.str(), dfg::getTypeName(type.getElementType()), llvm::to_vector(type.getShape())});
   };
   if (auto function = dyn_cast<func::FuncOp>(entry)) {
-    auto getName = [](StringAttr name, StringRef kind, size_t i) {
-      return name ? name.str() : (kind + Twine(i)).str();
-    };
-    for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
-      if (auto tensor = dyn_cast<RankedTensorType>(type))
-        addInput(getName(function.getArgAttrOfType<StringAttr>(i, dfg::kNameAttr), "input", i),
-                 tensor);
-    for (unsigned i = 0; i < function.getNumResults(); ++i)
-      outputs.push_back(
-          getName(function.getResultAttrOfType<StringAttr>(i, dfg::kNameAttr), "output", i));
+    Signature signature = readSignature(function);
+    for (const TensorInfo &input : signature.inputs)
+      if (input.type)
+        addInput(input.name, input.type);
+    for (const TensorInfo &output : signature.outputs)
+      outputs.push_back(output.name);
     return;
   }
   for (auto feed : cast<dfg::GraphOp>(entry).getOps<dfg::FeedOp>()) {
@@ -136,10 +132,7 @@ static Expected<dfg::Feed> describeFeed(Value tensor, const std::optional<std::s
       failed(verifyCompatibleShape(type, type.clone(*feed.shape))))
     return fail("expected a shape that fits " + describeShape(type) + ", got [" +
                 shape.value_or("") + "]");
-  std::string *symbol = feed.symbols.begin();
-  for (auto [axis, size] : llvm::enumerate(*feed.shape))
-    if (ShapedType::isDynamic(size) && (symbol++)->empty())
-      symbol[-1] = llvm::formatv("{0}_dim{1}", StringRef(name).rsplit(":0").first, axis);
+  nameOpenSizes(feed, StringRef(name).rsplit(":0").first);
   return feed;
 }
 
@@ -184,7 +177,7 @@ static Error compileAndWrite(OwningOpRef<ModuleOp> module, ArrayRef<EntryPoint> 
 
 Error exportObject(const Graph &graph, ArrayRef<ExportedEntry> entries, Session *session,
                    StringRef path, CompileOptions options, Host &host) {
-  if (!llvm::is_contained({".o", ".a", ".so"}, llvm::sys::path::extension(path)))
+  if (!isBinaryPath(path))
     return makeError(Status::WrongValue,
                      "expected a path that ends in .o, .a or .so, got '" + path + "'");
   if (options.name.empty())
@@ -194,8 +187,7 @@ Error exportObject(const Graph &graph, ArrayRef<ExportedEntry> entries, Session 
   for (const ExportedEntry &entry : entries)
     names.push_back(entry.name);
   for (StringRef name : names)
-    if (name.empty() || llvm::isDigit(name.front()) ||
-        !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
+    if (!isIdentifier(name))
       return makeError(Status::WrongValue, "the name '" + name + "' is not a C identifier");
 
   Workbench bench;

@@ -15,7 +15,7 @@ public:
   /// Null if the optimized module has a loop, a callback, a dynamic size or too much work.
   static std::unique_ptr<Evaluation> create(OwningOpRef<ModuleOp> module);
 
-  /// `salt` is as in Call::Options. The host's lock is kept, since it guards the module's context.
+  /// `salt` is as in Run::Options. The host's lock is kept, since it guards the module's context.
   Error run(ArrayRef<Buffer> inputs, headrace_session &variables, SharedState &shared,
             uint64_t salt, Host &host) const;
 

@@ -2,11 +2,14 @@
 
 #include "headrace-c/cluster.h"
 #include "headrace-c/runtime.h"
+#include "headrace/Runtime/Patience.h"
+#include "headrace/Runtime/Tensors.h"
 
 #include <atomic>
-#include <thread>
 
 namespace headrace::graph {
+
+using runtime::Patience;
 
 namespace {
 
@@ -29,21 +32,6 @@ struct Streams {
 };
 
 Streams streams;
-
-/// A short wait is the usual one, and a long one must leave the processor to others.
-class Patience {
-public:
-  bool isOver() const {
-    return std::chrono::steady_clock::now() - start > std::chrono::milliseconds(20);
-  }
-  void pause() const {
-    isOver() ? std::this_thread::sleep_for(std::chrono::microseconds(200))
-             : std::this_thread::yield();
-  }
-
-private:
-  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
-};
 
 } // namespace
 
@@ -82,10 +70,7 @@ Error Transfers::send(int64_t channel, const dfg::DeviceName &to, const headrace
   std::memcpy(head.data(), &envelope, sizeof envelope);
   std::copy_n(reinterpret_cast<const char *>(shape.data()), head.size() - sizeof envelope,
               head.begin() + sizeof envelope);
-  StringRef type = tensor.element_type;
-  size_t bits = 8;
-  type.drop_until(llvm::isDigit).getAsInteger(10, bits);
-  size_t bytes = ShapedType::getNumElements(shape) * (bits / 8);
+  size_t bytes = runtime::countBytes(tensor.element_type, shape);
   if (to.task != ranks.own && ranks.size > 1)
     return checkCluster(headrace_cluster_send(static_cast<int>(to.task.value_or(0)), head.data(),
                                               head.size(), tensor.data, bytes));

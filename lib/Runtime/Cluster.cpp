@@ -1,6 +1,7 @@
 #include "Cluster.h"
 
 #include "Failure.h"
+#include "headrace/Runtime/Patience.h"
 
 #include <algorithm>
 #include <chrono>
@@ -232,9 +233,7 @@ void Cluster::start(std::shared_ptr<Collective> collective) {
 }
 
 bool Cluster::wait(const Collective &collective, const std::function<bool()> &isCancelled) {
-  // A wait that goes on is for a rank that is still computing, perhaps on this same processor.
-  constexpr std::chrono::milliseconds kPatience(20);
-  auto patientUntil = std::chrono::steady_clock::now() + kPatience;
+  Patience patience;
   std::unique_lock lock(mutex);
   while (!collective.isDone) {
     advance();
@@ -243,10 +242,7 @@ bool Cluster::wait(const Collective &collective, const std::function<bool()> &is
     bool isMoving = !moving.empty();
     ++waiterCount;
     lock.unlock();
-    if (isMoving || std::chrono::steady_clock::now() < patientUntil)
-      std::this_thread::yield();
-    else
-      std::this_thread::sleep_for(kMovePeriod);
+    isMoving ? std::this_thread::yield() : patience.pause();
     bool givesUp = isCancelled();
     lock.lock();
     --waiterCount;

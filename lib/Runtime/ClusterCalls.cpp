@@ -1,8 +1,8 @@
 // The C functions of cluster.h. A process that is alone is rank 0 of 1, and needs no MPI.
 #include "Cluster.h"
 #include "Failure.h"
-#include "Tensors.h"
 #include "headrace-c/cluster.h"
+#include "headrace/Runtime/Tensors.h"
 
 #include <map>
 

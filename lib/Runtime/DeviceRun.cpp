@@ -2,8 +2,8 @@
 // context whose memory is the device's.
 #include "Failure.h"
 #include "Program.h"
-#include "Tensors.h"
 #include "headrace-c/runtime.h"
+#include "headrace/Runtime/Tensors.h"
 
 #include <algorithm>
 #include <cstdlib>

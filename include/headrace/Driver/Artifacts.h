@@ -5,6 +5,7 @@
 
 namespace headrace {
 
+bool isIdentifier(StringRef text);
 /// Turns any text into a C identifier.
 std::string toIdentifier(StringRef text);
 
@@ -13,6 +14,9 @@ std::string describe(const TensorInfo &tensor, const Signature &signature);
 
 /// The C header of a compiled model.
 std::string generateHeader(const Compiled &compiled, StringRef name);
+
+/// Whether writeArtifacts knows its extension.
+bool isBinaryPath(StringRef path);
 
 /// Writes an object, an archive or a shared library, as the extension of `path` says, and the
 /// header beside it. A failure leaves both as they were.

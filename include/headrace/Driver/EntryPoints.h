@@ -14,6 +14,12 @@ struct PreparedEntry {
   dfg::Boundary unchecked;
 };
 
+/// The inputs and outputs of a function of core ops. The type of what is no ranked tensor is null.
+Signature readSignature(func::FuncOp function);
+
+/// Names each open size that has no name yet, like "PREFIX_dim0". The feed must have a shape.
+void nameOpenSizes(dfg::Feed &feed, StringRef prefix);
+
 /// An entry point for each of the signatures `keys`. Each has all of `given`, apart from the names
 /// that only the other signatures know.
 Expected<std::vector<EntryPoint>> splitBySignature(ModuleOp module, const EntryPoint &given,

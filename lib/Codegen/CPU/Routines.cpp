@@ -187,31 +187,16 @@ static void emitTopK(RoutineBuilder &b, host::TopKOp op, const IndexExpr &row) {
     b.forEach(0, k, [&](const IndexExpr &i) { heap.set(i, heap.getPosition(heap.get(i))); });
 }
 
-/// Scores only fall, so the boxes that are left are those that rank below the last one chosen, and
-/// the scores are the only state. One pass over them applies a choice and finds the next.
 static void emitSuppress(RoutineBuilder &b, host::SuppressOp op, const IndexExpr &batch) {
-  IndexExpr length = sizeOf(op.getLength()), first = batch * length;
-  Value scores = op.getDest();
+  IndexExpr length = sizeOf(op.getLength());
   // What follows needs vectors, which LLVM splits for a processor that has none.
   int64_t lanes = std::max<int64_t>(b.target.getLanes(b.ir.getF32Type()), 2);
-  Number limit = b.load(op.getLimit(), 0), threshold = b.load(op.getThreshold(), 0);
-  Number decay = op.getDecay() ? b.load(op.getDecay(), 0) : 0;
-  auto loadBox = [&](const IndexExpr &box) {
-    return llvm::map_to_vector(llvm::seq(4), [&](int side) {
-      return b.load(op.getBoxes(), first * 4 + length * side + box);
-    });
-  };
   auto getPositions = [&](const IndexExpr &box) {
     auto steps = llvm::to_vector(llvm::seq(static_cast<int32_t>(lanes)));
     Number base = b.spread(b.toNumber(box, 32));
     return base + b.wrap(arith::ConstantOp::create(b.ir, b.ir.getI32VectorAttr(steps)));
   };
-  auto isLeft = [&](Number score, Number positions, ValueRange chosen) {
-    return ranksBelow(score, positions, b.spread(b.wrap(chosen[0])), b.spread(b.wrap(chosen[1])));
-  };
-
-  // Gives the best score and its position, among those that `rescore` returns.
-  auto findBest = [&](function_ref<Number(const IndexExpr &, Number)> rescore) -> State {
+  auto findBest = [&](Rescorer rescore) -> State {
     auto splat = [&](TypedAttr element) -> Value {
       auto type = VectorType::get(lanes, element.getType());
       return arith::ConstantOp::create(b.ir, DenseElementsAttr::get(type, Attribute(element)));
@@ -230,36 +215,12 @@ static void emitSuppress(RoutineBuilder &b, host::SuppressOp op, const IndexExpr
     return {score,
             vector::ReductionOp::create(b.ir, vector::CombiningKind::MINSI, ties.getValue())};
   };
-
-  // The next box's score and position, and the number chosen before it.
-  State state = findBest([&](const IndexExpr &box, Number) { return b.load(scores, first + box); });
-  state.push_back(Number(0).like(limit).getValue());
-  auto hasNext = [&] {
-    Number hasRoom = b.wrap(state[2]) < limit;
-    return hasRoom & (b.wrap(state[0]) > -HUGE_VAL);
+  auto forEachBox = [&](BoxVisitor visit) {
+    State nothing;
+    b.forEachVector(length, lanes, nothing,
+                    [&](const IndexExpr &box) { visit(box, getPositions(box)); });
   };
-  b.repeat(state, hasNext, [&] {
-    SmallVector<Number> chosen = loadBox(b.toIndex(b.wrap(state[1])));
-    State next = findBest([&](const IndexExpr &box, Number positions) {
-      auto spread = [&](Number scalar) { return b.spread(scalar); };
-      Number score = b.load(scores, first + box);
-      Number lowered =
-          lowerScore(score, loadBox(box), llvm::map_to_vector(chosen, spread), spread(threshold),
-                     op.getDecay() ? std::optional(spread(decay)) : std::nullopt);
-      Number competes = isLeft(score, positions, state);
-      b.store(scores, first + box, select(competes, lowered, score));
-      return select(competes, lowered, -HUGE_VAL);
-    });
-    state = {next[0], next[1], (b.wrap(state[2]) + 1).getValue()};
-  });
-
-  // The next box, and those that rank below it, were not chosen.
-  State nothing, unchosen{state[0], (b.wrap(state[1]) - 1).getValue()};
-  b.forEachVector(length, lanes, nothing, [&](const IndexExpr &box) {
-    Number score = b.load(scores, first + box);
-    Number isDropped = isLeft(score, getPositions(box), unchosen);
-    b.store(scores, first + box, select(isDropped | isNan(score), -HUGE_VAL, score));
-  });
+  suppressBoxes(b, op, batch, forEachBox, findBest);
 }
 
 Tasks planRoutine(Operation *routine, const Target &target, OpBuilder &ir,

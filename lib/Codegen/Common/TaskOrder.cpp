@@ -1,5 +1,7 @@
 #include "TaskOrder.h"
 
+#include "headrace/Codegen/TaskTable.h"
+
 namespace headrace::codegen {
 
 TaskOrder::TaskOrder(func::FuncOp function) : tasks(function.getOps<host::TaskOp>()) {
@@ -40,19 +42,12 @@ bool TaskOrder::mayOverlap(Operation *a, Operation *b) const {
 }
 
 SmallVector<int32_t> TaskOrder::describeGraph() const {
-  std::vector<SmallVector<int32_t, 2>> successors(tasks.size());
-  for (host::TaskOp task : tasks)
-    for (int32_t earlier : task.getAfter())
-      successors[earlier].push_back(static_cast<int32_t>(task.getNumber()));
-  SmallVector<int32_t> table, listed;
-  for (auto [position, own] : llvm::enumerate(successors)) {
-    host::TaskOp task = tasks[position];
-    for (size_t field : {task.getAfter().size(), listed.size(), own.size()})
-      table.push_back(static_cast<int32_t>(field));
-    listed.append(own);
-  }
-  table.append(listed);
-  return table;
+  TaskTable table(llvm::map_to_vector(tasks, [](host::TaskOp task) { return task.getAfter(); }));
+  SmallVector<int32_t> fields;
+  for (const headrace_task_info &task : table.tasks)
+    fields.append({task.predecessor_count, task.first_successor, task.successor_count});
+  llvm::append_range(fields, table.successors);
+  return fields;
 }
 
 LogicalResult verifyTasks(func::FuncOp function) {

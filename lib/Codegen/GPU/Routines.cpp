@@ -2,7 +2,10 @@
 #include "Common/Suppression.h"
 #include "Emitters.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
 
 namespace headrace::cuda {
 
@@ -140,30 +143,19 @@ static void emitScan(BlockBuilder &b, host::ScanOp op) {
   });
 }
 
-/// As on the CPU, one pass over the scores applies a choice and finds the next. A thread only ever
-/// touches the scores of its own boxes.
+/// A thread only ever touches the scores of its own boxes.
 static void emitSuppression(BlockBuilder &b, host::SuppressOp op) {
   IndexExpr length = parseSize(op.getLength());
   Team team{guessSize(length) > 4 * kWarp ? 256 : kWarp};
   b.setGrid(team.size, parseSize(op.getBatches()));
-  IndexExpr first = b.block * length;
-  Value scores = op.getDest();
-  Number limit = b.load(op.getLimit(), 0), threshold = b.load(op.getThreshold(), 0);
-  std::optional<Number> decay =
-      op.getDecay() ? std::optional(b.load(op.getDecay(), 0)) : std::nullopt;
-  auto loadBox = [&](const IndexExpr &box) {
-    return llvm::map_to_vector(llvm::seq(4), [&](int side) {
-      return b.load(op.getBoxes(), first * 4 + length * side + box);
-    });
-  };
-
-  // Gives the best score and its position, among those that `rescore` returns.
-  auto findBest = [&](function_ref<Number(const IndexExpr &, Number)> rescore) -> State {
-    State best{Number(-HUGE_VAL).like(threshold).getValue(), b.toNumber(0, 32).getValue()};
+  auto findBest = [&](Rescorer rescore) -> State {
+    State best{arith::ConstantOp::create(b.ir, b.ir.getF32FloatAttr(-HUGE_VALF)),
+               b.toNumber(0, 32).getValue()};
     b.forEach(b.thread, length, team.size, best, [&](const IndexExpr &box) {
-      Number score = rescore(box, b.load(scores, first + box)), isBetter = b.wrap(best[0]) < score;
+      Number position = b.toNumber(box, 32), score = rescore(box, position),
+             isBetter = b.wrap(best[0]) < score;
       best = {select(isBetter, score, b.wrap(best[0])).getValue(),
-              select(isBetter, b.toNumber(box, 32), b.wrap(best[1])).getValue()};
+              select(isBetter, position, b.wrap(best[1])).getValue()};
     });
     Value score =
         b.combineTeam(best[0], team, [](Number x, Number y) { return select(x < y, y, x); });
@@ -171,33 +163,12 @@ static void emitSuppression(BlockBuilder &b, host::SuppressOp op) {
     return {score, b.combineTeam(tie.getValue(), team,
                                  [](Number x, Number y) { return select(x < y, x, y); })};
   };
-
-  // The next box's score and position, and the number chosen before it.
-  State state = findBest([](const IndexExpr &, Number score) { return score; });
-  state.push_back(Number(0).like(limit).getValue());
-  auto hasNext = [&] {
-    Number hasRoom = b.wrap(state[2]) < limit;
-    return hasRoom & (b.wrap(state[0]) > -HUGE_VAL);
+  auto forEachBox = [&](BoxVisitor visit) {
+    State nothing;
+    b.forEach(b.thread, length, team.size, nothing,
+              [&](const IndexExpr &box) { visit(box, b.toNumber(box, 32)); });
   };
-  b.repeat(state, hasNext, [&] {
-    SmallVector<Number> chosen = loadBox(b.toIndex(b.wrap(state[1])));
-    State next = findBest([&](const IndexExpr &box, Number score) {
-      Number lowered = lowerScore(score, loadBox(box), chosen, threshold, decay);
-      Number competes = ranksBelow(score, b.toNumber(box, 32), b.wrap(state[0]), b.wrap(state[1]));
-      b.store(scores, first + box, select(competes, lowered, score));
-      return select(competes, lowered, -HUGE_VAL);
-    });
-    state = {next[0], next[1], (b.wrap(state[2]) + 1).getValue()};
-  });
-
-  // The next box, and those that rank below it, were not chosen.
-  State nothing;
-  Number before = b.wrap(state[1]) - 1;
-  b.forEach(b.thread, length, team.size, nothing, [&](const IndexExpr &box) {
-    Number score = b.load(scores, first + box);
-    Number isDropped = ranksBelow(score, b.toNumber(box, 32), b.wrap(state[0]), before);
-    b.store(scores, first + box, select(isDropped | isNan(score), -HUGE_VAL, score));
-  });
+  suppressBoxes(b, op, b.block, forEachBox, findBest);
 }
 
 void emitRoutine(BlockBuilder &b, Operation *routine) {

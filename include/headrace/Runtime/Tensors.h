@@ -1,5 +1,5 @@
-#ifndef HEADRACE_LIB_RUNTIME_TENSORS_H
-#define HEADRACE_LIB_RUNTIME_TENSORS_H
+#ifndef HEADRACE_RUNTIME_TENSORS_H
+#define HEADRACE_RUNTIME_TENSORS_H
 
 #include <cstdint>
 #include <cstdlib>
