@@ -1,7 +1,7 @@
 headrace_library(HeadraceDriver
   SOURCES
     Binaries.cpp
-    Commands.cpp
+    CompileCommand.cpp
     Compiler.cpp
     DeviceCode.cpp
     Dispatch.cpp
@@ -23,8 +23,11 @@ headrace_library(HeadraceDriver
     ObjectBuilder.cpp
     Pipelines.cpp
     Platform.cpp
+    RunCommand.cpp
+    SignatureResolver.cpp
     Timeline.cpp
     Timing.cpp
+    Tool.cpp
   LINK HeadraceCodegen HeadraceConversion HeadraceFormats HeadraceRuntime ${CMAKE_DL_LIBS})
 headrace_embed(HeadraceDriver Support.ll)
 headrace_embed(HeadraceDriver Inspection/Report.css)

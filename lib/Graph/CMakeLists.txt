@@ -13,8 +13,10 @@ headrace_library(HeadraceGraph
     Run.cpp
     Session.cpp
     Stages.cpp
+    Step.cpp
     Subgraph.cpp
     TaskGraph.cpp
     Transfers.cpp
+    Translator.cpp
   LINK HeadraceDriver)
 target_compile_definitions(HeadraceGraph PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
