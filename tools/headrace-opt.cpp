@@ -1,3 +1,4 @@
+#include "KeepOutput.h"
 #include "PluginFlag.h"
 #include "headrace/Driver/Pipelines.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -9,9 +10,11 @@ int main(int argc, char **argv) {
   headrace::registerDialects(registry);
   headrace::registerPasses();
   mlir::registerTransformsPasses();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(
-      argc, argv,
-      "Runs Headrace's passes on MLIR.\n\n"
-      "  headrace-translate --import-graphdef m.pb | headrace-opt --dfg-prune --dfg-optimize\n",
-      registry));
+  return headrace::keepOutputUnlessDone({argv, argv + argc}, [&] {
+    return mlir::MlirOptMain(
+        argc, argv,
+        "Runs Headrace's passes on MLIR.\n\n"
+        "  headrace-translate --import-graphdef m.pb | headrace-opt --dfg-prune --dfg-optimize\n",
+        registry);
+  });
 }

@@ -1,3 +1,4 @@
+#include "KeepOutput.h"
 #include "SharedFlags.h"
 #include "headrace/Driver/Pipelines.h"
 #include "headrace/Formats/Dot.h"
@@ -58,8 +59,7 @@ int main(int argc, char **argv) {
     if (!llvm::is_contained({"o", "checkpoint", "tags"}, StringRef(argv[i - 1]).ltrim('-')) &&
         llvm::sys::fs::is_directory(argv[i]))
       argv[i] = (files[i] = findModelFile(argv[i])).data();
-  return failed(
-             mlirTranslateMain(argc, argv, "Converts between model files and the dfg dialect.\n"))
-             ? 1
-             : 0;
+  return keepOutputUnlessDone({argv, argv + argc}, [&] {
+    return mlirTranslateMain(argc, argv, "Converts between model files and the dfg dialect.\n");
+  });
 }
