@@ -13,7 +13,7 @@ import numpy as np
 from .compiler import MAX_RSS_UNIT
 from .isolation import in_new_process
 
-FLOAT, INT32 = 1, 3
+FLOAT, INT32, BOOL = 1, 3, 10
 WIDTH = 8
 
 
@@ -81,6 +81,17 @@ def chain_in_loop(writer: Writer, nodes: int) -> None:
     writer.graph = graph.as_graph_def()
 
 
+def conditionals(writer: Writer, nodes: int) -> None:
+    x, taken = writer.input(WIDTH), writer.op("Placeholder")
+    writer.graph.node[-1].attr["dtype"].type = BOOL
+    writer.graph.node[-1].attr["shape"].shape.SetInParent()
+    for _ in range(nodes // 5):
+        switch = writer.op("Switch", x, taken)
+        sides = writer.op("Tanh", switch), writer.op("Mul", f"{switch}:1", writer.weights(WIDTH))
+        x = writer.op("Merge", *sides, N=2)
+    writer.op("Identity", x)
+
+
 def towers(writer: Writer, nodes: int) -> None:
     """Each tower is long enough to become a task."""
     first, ends, depth = writer.input(8 * WIDTH, rows=8), [], 50
@@ -121,6 +132,7 @@ CASES: dict[str, tuple[Callable[[Writer, int], None], int, str]] = {
     "layer_chain": (layer_chain, 10_000, "nodes"),
     "symbolic_chain": (symbolic_chain, 10_000, "nodes"),
     "chain_in_loop": (chain_in_loop, 10_000, "nodes"),
+    "conditionals": (conditionals, 10_000, "nodes"),
     "towers": (towers, 10_000, "nodes"),
     "wide_sum": (wide_sum, 10_000, "nodes"),
     "wide_concat": (wide_concat, 10_000, "nodes"),

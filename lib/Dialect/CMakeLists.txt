@@ -21,6 +21,7 @@ headrace_library(HeadraceDFG
 headrace_library(HeadraceDFGTransforms
   SOURCES
     DFG/Transforms/Canonicalize.cpp
+    DFG/Transforms/CommonSubexpressions.cpp
     DFG/Transforms/ContractionPatterns.cpp
     DFG/Transforms/ControlPatterns.cpp
     DFG/Transforms/DeadCodeElimination.cpp

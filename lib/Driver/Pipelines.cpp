@@ -20,7 +20,6 @@
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
-#include "mlir/Transforms/Passes.h"
 
 namespace headrace {
 
@@ -47,7 +46,7 @@ void buildOptimizePipeline(OpPassManager &pipeline) {
     function.addPass(dfg::createFoldConstants());
     function.addPass(dfg::createDeadCodeElimination());
     function.addPass(dfg::createCanonicalize());
-    function.addPass(createCSEPass());
+    function.addPass(dfg::createCommonSubexpressions());
     if (round == 0)
       function.addPass(dfg::createHoistFromLoops());
   }

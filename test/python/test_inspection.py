@@ -115,8 +115,8 @@ def test_report_says_what_each_pass_removed(graph, normal):
     assert "1 Tanh" in removed["dfg-prune"]
     assert "unused" in removed["dfg-prune"]
     assert "1 sqrt" in removed["dfg-fold-constants"]
-    assert "1 exp" in removed["cse"]
-    assert "again" in removed["cse"]
+    assert "1 exp" in removed["dfg-cse"]
+    assert "again" in removed["dfg-cse"]
 
 
 def test_memory_plan_is_that_of_the_object(graph, normal):

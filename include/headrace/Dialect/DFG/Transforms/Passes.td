@@ -28,6 +28,15 @@ def RaiseControlFlow : Pass<"dfg-raise-control-flow", "::mlir::ModuleOp"> {
   }];
 }
 
+def CommonSubexpressions : Pass<"dfg-cse", "::mlir::func::FuncOp"> {
+  let summary = "Merges equal ops";
+  let description = [{
+    Runs MLIR's own `cse`. That one leaves regions out of an op's hash, and so compares each
+    branch with all the others on its condition. This pass first marks each with a hash of what
+    it computes.
+  }];
+}
+
 def Canonicalize : Pass<"dfg-canonicalize", "::mlir::func::FuncOp"> {
   let summary = "Simplifies core ops without changing their results";
   let description = [{
