@@ -22,6 +22,8 @@ class Writer:
         import headrace.compat.v1 as tf
 
         self.graph: Any = tf.GraphDef()
+        # In the oldest graphs, a placeholder of no dimensions has an unknown rank.
+        self.graph.versions.producer = 27
         self.rng = np.random.default_rng(0)
 
     def op(self, op: str, *inputs: str, **numbers: int) -> str:
