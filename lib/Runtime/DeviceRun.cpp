@@ -8,12 +8,29 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <exception>
 #include <optional>
 #include <utility>
 
 namespace headrace::runtime {
 
 namespace {
+
+/// If a failure ends its scope, waits for the copies that still use the host's memory.
+class CopyGuard {
+public:
+  explicit CopyGuard(const Gpu &gpu) : gpu(gpu) {}
+  ~CopyGuard() {
+    if (std::uncaught_exceptions() > earlier)
+      attempt([&] { gpu.wait(); });
+  }
+  CopyGuard(const CopyGuard &) = delete;
+  CopyGuard &operator=(const CopyGuard &) = delete;
+
+private:
+  const Gpu &gpu;
+  int earlier = std::uncaught_exceptions();
+};
 
 class DeviceRun {
 public:
@@ -38,6 +55,7 @@ public:
           void *const *buffers) {
     if (outer->workspace && !gpu.holds(outer->workspace))
       return HEADRACE_INVALID_WORKSPACE;
+    CopyGuard copying(gpu);
     if (int status = bind(entry, symbols, buffers))
       return status;
     int status = body(&inner, symbols, bound.data());
@@ -75,6 +93,7 @@ public:
 
   void read(void *to, const void *from, size_t bytes) {
     flush();
+    CopyGuard copying(gpu);
     gpu.startCopy(to, from, bytes);
     gpu.wait();
   }
@@ -222,6 +241,7 @@ private:
       outer->release ? outer->release(outer, block) : std::free(block);
     };
     std::vector<std::pair<void **, std::unique_ptr<void, decltype(release)>>> allocated;
+    CopyGuard copying(gpu);
     for (Output &output : outputs) {
       void *to = output.buffers[0];
       if (output.info->is_allocated) {
@@ -264,6 +284,7 @@ private:
     fetchVariables();
     for (void *block : std::exchange(lent, {}))
       recycle(block);
+    CopyGuard copying(gpu);
     for (headrace_tensor &result : results) {
       void *block = lent.emplace_back(allocate(getBytes(result)));
       gpu.startCopy(block, std::exchange(result.data, block), getBytes(result));
