@@ -45,3 +45,13 @@ func.func @keeps_slice_across_pieces(%a: tensor<4xf32>, %b: tensor<6xf32>) -> te
   %y = dfg.slice %joined from [3] by [1] : tensor<10xf32> to tensor<2xf32>
   return %y : tensor<2xf32>
 }
+
+// CHECK-LABEL: @keeps_slice_of_pieces_whose_sizes_only_add_up_to_a_constant
+// CHECK-NEXT:    %[[JOINED:.+]] = dfg.concat
+// CHECK-NEXT:    dfg.slice %[[JOINED]] from [1]
+func.func @keeps_slice_of_pieces_whose_sizes_only_add_up_to_a_constant(
+    %a: tensor<?xf32>, %b: tensor<?xf32>, %c: tensor<4xf32>) -> tensor<2xf32> {
+  %joined = dfg.concat %a, %b, %c along 0 : (tensor<?xf32>, tensor<?xf32>, tensor<4xf32>) -> tensor<9xf32>
+  %y = dfg.slice %joined from [1] by [1] : tensor<9xf32> to tensor<2xf32>
+  return %y : tensor<2xf32>
+}

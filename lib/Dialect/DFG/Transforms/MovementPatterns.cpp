@@ -37,6 +37,9 @@ static LogicalResult sliceThePiece(SliceOp op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "is not a fixed range of the joined axis");
   for (Value piece : concat.getInputs()) {
     int64_t size = getTensorType(piece).getDimSize(axis);
+    // Sizes that are unknown may still add up to a constant.
+    if (ShapedType::isDynamic(size))
+      return rewriter.notifyMatchFailure(op, "reaches a piece of unknown size");
     if (offsets[axis] >= 0 && offsets[axis] + count <= size) {
       rewriter.modifyOpInPlace(op, [&] {
         op.getInputMutable().assign(piece);
