@@ -1,6 +1,6 @@
 import numpy as np
 import reference
-from commands import on_each_target
+from commands import COMPILE, on_each_target, succeed
 
 # What TensorFlow 2.19.1 draws at these positions on its first run, with seed = 7 and seed2 = 11.
 POSITIONS = [0, 1, 2, 3, 4, 1000]
@@ -71,3 +71,9 @@ def test_discrete_distributions(graph):
     np.testing.assert_allclose(np.bincount(classes[0], minlength=5), chances[0] * 30000, rtol=0.06)
     np.testing.assert_array_equal(np.sort(shuffled), np.arange(1000))
     assert abs(np.corrcoef(shuffled, np.arange(1000))[0, 1]) < 0.15
+
+
+def test_nodes_of_one_shape_share_a_kernel(graph):
+    for _ in range(5):
+        uniform(graph, [40])
+    assert succeed(COMPILE, graph.save(), "--emit=linalg").stdout.count("func.func private") <= 2

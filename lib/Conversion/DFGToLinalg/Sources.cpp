@@ -10,7 +10,7 @@ static Value lowerConstant(Lowering &lowering, ElementsAttr value) {
 }
 
 /// Philox-4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
-static Value emitPhilox(Lowering &lowering, dfg::RandomBitsOp op, Value draw) {
+static Value emitPhilox(Lowering &lowering, uint64_t seed, Value draw, Value streamNumber) {
   OpBuilder &ir = lowering.ir;
   Location loc = lowering.loc;
   Type i32 = ir.getI32Type(), i64 = ir.getI64Type();
@@ -32,9 +32,9 @@ static Value emitPhilox(Lowering &lowering, dfg::RandomBitsOp op, Value draw) {
 
   Value position = arith::IndexCastOp::create(ir, loc, i64, lowering.index(0));
   auto block = halves(arith::ShRUIOp::create(ir, loc, position, number(i64, 2)));
-  auto stream = halves(number(i64, op.getStream()));
+  auto stream = halves(streamNumber);
   Value shift = arith::MulIOp::create(ir, loc, draw, number(i64, 0x9E3779B97F4A7C15));
-  auto key = halves(arith::AddIOp::create(ir, loc, shift, number(i64, op.getSeed())));
+  auto key = halves(arith::AddIOp::create(ir, loc, shift, number(i64, seed)));
   std::array<Value, 4> words{block[0], block[1], stream[0], stream[1]};
   for (int round = 0; round < 10; ++round) {
     auto first = multiply(words[0], 0xD2511F53), second = multiply(words[2], 0xCD9E8D57);
@@ -51,6 +51,16 @@ static Value emitPhilox(Lowering &lowering, dfg::RandomBitsOp op, Value draw) {
     word = arith::SelectOp::create(ir, loc, isLane, words[i], word);
   }
   return word;
+}
+
+static Value lowerRandomBits(Lowering &lowering, dfg::RandomBitsOp op, ArrayRef<IndexExpr> shape) {
+  // Each node has a stream of its own. As an operand, it lets their kernels be merged.
+  Value stream = lowering.constant(DenseElementsAttr::get(
+      RankedTensorType::get({}, lowering.ir.getI64Type()), static_cast<int64_t>(op.getStream())));
+  AffineMap scalar = AffineMap::get(1, 0, op.getContext());
+  return lowering.map(op.getType().getElementType(), shape, {lowering.get(op.getDraw()), stream},
+                      {scalar, scalar},
+                      [&](ValueRange x) { return emitPhilox(lowering, op.getSeed(), x[0], x[1]); });
 }
 
 static Value lowerFromSizes(Lowering &lowering, dfg::FromSizesOp op, ArrayRef<IndexExpr> shape) {
@@ -85,9 +95,7 @@ Value lowerSource(Lowering &lowering, Operation *op, ArrayRef<IndexExpr> shape) 
       return emitCast(lowering, index, counter, element);
     });
   if (auto random = dyn_cast<dfg::RandomBitsOp>(op))
-    return lowering.map(element, shape, lowering.get(random.getDraw()),
-                        AffineMap::get(1, 0, op->getContext()),
-                        [&](ValueRange draw) { return emitPhilox(lowering, random, draw[0]); });
+    return lowerRandomBits(lowering, random, shape);
   return {};
 }
 
