@@ -12,6 +12,10 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEADRACE_BUILD", REPOSITORY / "build")).resolve()
 RUN, COMPILE, TRANSLATE, OPT = (BUILD / "bin" / f"headrace-{name}" for name in ("run", "compile", "translate", "opt"))
 
+# ASan links no static runtime with `cc`, holds on to freed memory, and reserves terabytes of addresses.
+IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
+needs_plain_build = pytest.mark.skipif(IS_SANITIZED, reason="cannot work under ASan")
+
 IS_X86 = platform.machine() == "x86_64"
 HAS_AVX2 = IS_X86 and " avx2" in Path("/proc/cpuinfo").read_text()
 

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import reference
-from commands import BUILD, COMPILE, IS_X86, REPOSITORY, assert_refused, execute, llvm_tool, succeed
+from commands import BUILD, COMPILE, IS_X86, REPOSITORY, assert_refused, execute, llvm_tool, needs_plain_build, succeed
 from graphs import Graph, find_mismatch
 from reference import wide
 
@@ -80,6 +80,7 @@ def test_links_with_only_libm(graph, classifier, file_name):
     assert_close(printed, classifier.expected)
 
 
+@needs_plain_build
 def test_runs_on_the_runtime_and_refuses_a_bad_context(graph, classifier):
     body = """
       headrace_context *context, stale;
@@ -227,6 +228,7 @@ def test_shape_on_the_command_line(graph, normal):
 
 
 @pytest.mark.skipif(not IS_X86, reason="needs x86")
+@needs_plain_build
 def test_dispatches_on_the_processor(graph, classifier):
     library = compile_model(graph, "kws.o", "--cpu", "x86-64-v4,x86-64-v3,x86-64")
     assert_close(run_program(graph.folder, classifier.program(), library), classifier.expected)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import BUILD, COMPILE, REPOSITORY, RUN, TRANSLATE, assert_refused, execute, succeed
+from commands import BUILD, COMPILE, REPOSITORY, RUN, TRANSLATE, assert_refused, execute, needs_plain_build, succeed
 
 import headrace
 
@@ -136,6 +136,7 @@ def test_list():
     assert "variable weight: float32 [3, 2]" in lines
 
 
+@needs_plain_build
 def test_entry_points_share_a_variable(expect, tmp_path):
     library = tmp_path / "sums.so"
     signatures = ["--signature=peek", "--signature=serving_default", "--input=x=n,3", "--const=gain=2"]
@@ -167,6 +168,7 @@ def test_entry_points_share_a_variable(expect, tmp_path):
     assert succeed(tmp_path / "app").stdout == "9 12 1 2 "
 
 
+@needs_plain_build
 def test_streaming_example(tmp_path):
     example, model = REPOSITORY / "examples/streaming", tmp_path / "denoiser.o"
     succeed(COMPILE, example / "denoiser", "-o", model)

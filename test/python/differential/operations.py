@@ -36,6 +36,10 @@ def operation(kinds="fiub", ranks=range(5), weight=1):
 POSITIVE_RANKS = range(1, 5)
 
 
+def list_of(first, other, length):
+    return f"[{', '.join(map(str, [first] + [other] * (length - 1)))}]"
+
+
 def count_beside(x, axis):
     return math.prod(np.delete(x.shape, axis).tolist())
 
@@ -140,6 +144,17 @@ def join(g, x):
     axis, y = g.axis(x), g.like(x.shape, x.dtype)
     other = g.like((*x.shape[:axis], g.size(count_beside(x, axis)), *x.shape[axis + 1 :]), x.dtype)
     return Proposal(g.pick([f"tf.concat([{other}, {x}, {y}], {axis})", f"tf.stack([{x}, {y}], {axis})"]))
+
+
+@operation(ranks=POSITIVE_RANKS, weight=2)
+def cut_at_run_time(g, x):
+    cut, y = g.fresh((), "int32", (0, x.shape[0] + 1)), g.like(x.shape, x.dtype)
+    head, tail = (
+        f"tf.slice({x}, {list_of(first, 0, x.rank)}, {list_of(size, -1, x.rank)})"
+        for first, size in [(0, cut), (cut, -1)]
+    )
+    forms = [head, tail, f"{x}[{cut}:]", f"tf.concat([{tail}, {head}, {y}], 0)", f"tf.roll({x}, {cut}, {g.axis(x)})"]
+    return Proposal(g.pick(forms))
 
 
 @operation(ranks=POSITIVE_RANKS)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import BUILD, COMPILE, CUDA, REPOSITORY, succeed
+from commands import BUILD, COMPILE, CUDA, REPOSITORY, needs_plain_build, succeed
 from programs import generate
 from test_differential import BATCH, COUNT, FIRST, SCALE, TARGETS, write_graph
 
@@ -41,12 +41,14 @@ def test_compiled_code_stays_between_guard_pages(checks, tmp_path, first):
     assert succeed(checks, "guards", 1, *compile_batch(first, tmp_path)).stderr == ""
 
 
+@needs_plain_build
 def test_eight_threads_get_the_serial_results_in_flat_memory(checks, tmp_path):
     grown_kilobytes = int(succeed(checks, "threads", CALLS // 2, *compile_batch(0, tmp_path)).stdout)
     print(f"{grown_kilobytes} KB more after the second half of the calls")
     assert grown_kilobytes < 2048
 
 
+@needs_plain_build
 def test_a_thousand_sessions_leak_nothing(tmp_path):
     checks = build_checks(tmp_path, "-fsanitize=address")
     assert succeed(checks, "sessions", 1000, *compile_batch(0, tmp_path)).stderr == ""

@@ -7,7 +7,7 @@ import huggingface_hub
 import numpy as np
 import onnx
 import pytest
-from commands import BUILD, REPOSITORY, succeed
+from commands import BUILD, REPOSITORY, needs_plain_build, succeed
 from onnx import helper
 from onnx_models import parse, save
 
@@ -138,6 +138,7 @@ def test_the_backend_compiles_for_each_value_of_an_axis():
     assert not backend.supports_device("TPU")
 
 
+@needs_plain_build
 def test_the_example_matches_onnx_runtime(tmp_path):
     try:
         huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "vocab.txt", cache_dir=tmp_path / "hub")

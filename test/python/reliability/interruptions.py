@@ -85,7 +85,7 @@ def assert_tidy(folder):
 
 def interrupt_each_call(trainer, is_fatal, has_links):
     """Returns the folders as they were left, with the step that each holds."""
-    faults, left = ctypes.CDLL(os.environ["LD_PRELOAD"]), {}
+    faults, left = ctypes.CDLL(os.environ["LD_PRELOAD"].split()[-1]), {}
     refused, finished = 10, 11
 
     def save():

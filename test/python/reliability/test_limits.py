@@ -6,7 +6,7 @@ import resource
 import numpy as np
 import onnx
 import pytest
-from commands import COMPILE, assert_refused, execute
+from commands import COMPILE, IS_SANITIZED, assert_refused, execute
 from control import raw, variable
 from graphs import Verbatim, shape_text, tensor_attribute
 
@@ -22,7 +22,8 @@ def compile_within_2_gb(model, *flags):
         return usage.ru_utime + usage.ru_stime
 
     start = measure()
-    result = execute("prlimit", "--as=2000000000", COMPILE, model, "-o", model.parent / "out.o", *flags)
+    cap = [] if IS_SANITIZED else ["prlimit", "--as=2000000000"]
+    result = execute(*cap, COMPILE, model, "-o", model.parent / "out.o", *flags)
     print(f"{measure() - start:.2f} s of CPU")
     return result
 

@@ -48,7 +48,7 @@ def file_faults(tmp_path_factory):
 def interrupt(check, style, folder, size, *arguments, preload=""):
     # The state file must name relative paths, for the copies of a folder to stand alone.
     command = [sys.executable, HERE / "interruptions.py", json.dumps([check, style, "run", size, *arguments])]
-    environment = os.environ | {"LD_PRELOAD": str(preload)}
+    environment = os.environ | {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {preload}"}
     return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
 
 
