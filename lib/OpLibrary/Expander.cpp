@@ -46,6 +46,14 @@ static void checkInputs(const OpEntry &entry, DictionaryAttr attributes, ArrayRe
   }
 }
 
+/// An expansion may then make as many outputs as an attribute says.
+static void checkOutputCounts(const OpEntry &entry, DictionaryAttr attributes) {
+  for (const OpEntry::Port &port : entry.outputs)
+    if (!port.count.empty())
+      if (Error error = OpEntry::resolve(port, attributes).takeError())
+        throw NodeError(llvm::toString(std::move(error)));
+}
+
 /// A constant is ready at any time, and a gate would only hide its value.
 Edge Expander::gate(const Edge &input, ValueRange after) {
   const auto *tensor = std::get_if<Tensor>(&input);
@@ -95,6 +103,7 @@ Outputs Expander::build(NodeOp op, const OpEntry &entry, ArrayRef<Edge> inputs, 
   Node node(builder, op, inputs, attributes, this);
   if (entry.expand) {
     checkInputs(entry, attributes, inputs);
+    checkOutputCounts(entry, attributes);
     Outputs outputs = entry.expand(node);
     if (isWatched && entry.gradient && std::holds_alternative<Tensor>(outputs.front()) &&
         getDifferentiable(outputs.front()))

@@ -189,6 +189,18 @@ def test_weights_of_a_compiled_model(tmp_path):
     refuse(tmp_path / "m.mlir", text, "2100000004 bytes", "2.1 GB")
 
 
+@pytest.mark.parametrize("op", ["DynamicPartition", "Split", "Unpack"])
+def test_outputs_of_one_node(graph, op):
+    x = placeholder(graph, [2**30])
+    operands, count = {
+        "DynamicPartition": ([x, graph.cast(x, np.int32)], "num_partitions"),
+        "Split": ([0, x], "num_split"),
+        "Unpack": ([x], "num"),
+    }[op]
+    y = graph.op(op, *operands, **{count: 2**30})
+    assert_refused(compile_within_2_gb(graph.save(), f"--output={y.name}"), y.name, count, "2^20")
+
+
 def test_outputs_of_all_nodes(graph):
     x = placeholder(graph, [2**20])
     last = [graph.op("Unpack", x, num=2**20) for _ in range(9)][-1]
