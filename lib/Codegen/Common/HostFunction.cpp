@@ -58,9 +58,9 @@ void HostFunction::leaveUnless(Value condition, Value code) {
   ir.setInsertionPointToEnd(next);
 }
 
-void HostFunction::leaveUnlessOk(Value code) {
+void HostFunction::leaveUnlessOk(Value code, Value failure) {
   leaveUnless(arith::CmpIOp::create(ir, loc, arith::CmpIPredicate::eq, code, status(HEADRACE_OK)),
-              code);
+              failure ? failure : code);
 }
 
 void HostFunction::leave(Value code) { cf::BranchOp::create(ir, loc, exit, code); }

@@ -37,7 +37,8 @@ public:
   /// A block whose arguments stand for `originals`.
   Block *addBlock(ValueRange originals = {});
   void leaveUnless(Value condition, Value code);
-  void leaveUnlessOk(Value code);
+  /// Leaves with `code` itself, or with `failure` if there is one.
+  void leaveUnlessOk(Value code, Value failure = {});
   void leave(Value code);
 
   /// What stands for a value of the program here, wherever that is computed.

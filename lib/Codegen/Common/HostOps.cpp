@@ -147,8 +147,7 @@ private:
                          field(0, 0), f.word(total - inputs), field(inputs, 0)});
     StringRef reason = isExchange(op) ? StringRef(host::kExchangeFault)
                                       : "the context's call_host is missing or has failed";
-    f.leaveUnless(arith::CmpIOp::create(ir, loc, arith::CmpIPredicate::eq, code, f.status(0)),
-                  f.status(globals.getStatus(op.getLoc(), reason)));
+    f.leaveUnlessOk(code, f.status(globals.getStatus(op.getLoc(), reason)));
     Value shape;
     for (int64_t tensor = inputs, axis = 0; Value result : op.getResults()) {
       if (result.getType().isIndex()) {

@@ -56,8 +56,7 @@ private:
     if (!isPart)
       return;
     Value flag = LLVM::LoadOp::create(ir, loc, ir.getI32Type(), frame, 4, /*isVolatile=*/true);
-    leaveUnless(arith::CmpIOp::create(ir, loc, arith::CmpIPredicate::eq, flag, status(0)),
-                status(HEADRACE_CANCELLED));
+    leaveUnlessOk(flag, status(HEADRACE_CANCELLED));
   }
 
   void loadArguments(Value symbols) {

@@ -70,8 +70,8 @@ def _sign_test(default_name: str, compare: elementwise.Binary, condition: str) -
 def assert_none_equal(
     x: TensorLike, y: TensorLike, summarize: Any = None, message: Any = None, name: Any = None, *, data: Any = None
 ) -> Operation:
-    with name_scope(name, "assert_none_equal", [x, y]):
-        return _assert_all(elementwise.not_equal(x, y), "x != y", message, summarize, data)
+    check = _comparison("assert_none_equal", elementwise.not_equal, "x != y")
+    return check(x, y, message, summarize, name, data=data)
 
 
 def assert_near(
