@@ -74,6 +74,12 @@ def test_discrete_distributions(graph):
 
 
 def test_nodes_of_one_shape_share_a_kernel(graph):
-    for _ in range(5):
+    def count_kernels():
+        return succeed(COMPILE, graph.save(), "--emit=linalg").stdout.count("func.func private")
+
+    for _ in range(2):
         uniform(graph, [40])
-    assert succeed(COMPILE, graph.save(), "--emit=linalg").stdout.count("func.func private") <= 2
+    few = count_kernels()
+    for _ in range(3):
+        uniform(graph, [40])
+    assert count_kernels() == few <= 2

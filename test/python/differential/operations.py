@@ -246,7 +246,7 @@ def window(g, x):
     filters = max(g.size(max(count_beside(x, 3), taps * channels)), 1) if name == "conv2d" else 2
     weights = g.fresh((*sides, channels, filters), x.dtype, is_static=True)
     # Winograd's fractions are not exact.
-    rule = "rounds" if min(channels, filters) >= 32 else "sums"
+    rule = "rounds" if sides in ([3, 3], [5, 5]) and min(channels, filters) >= 32 else "sums"
     return Proposal(f"tf.nn.{name}({x}, {weights}, {strides}, '{padding}')", rule, taps * channels)
 
 
